@@ -1,0 +1,48 @@
+"""Matinee: from a log of ratings or plays to ranked recommendations.
+
+data = matinee.read("ratings.csv", items="movies.csv")
+model = matinee.train(data)
+model.recommend(user=42)
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from matinee.errors import MatineeError
+
+if TYPE_CHECKING:
+    from matinee import models
+    from matinee.data.dataset import Dataset
+    from matinee.data.reading.log import read
+    from matinee.data.summary import inspect
+    from matinee.pipeline.auto import Auto
+    from matinee.recommender.api import load, train
+    from matinee.recommender.recommender import Recommender
+
+__version__ = "0.1.0"
+__all__ = ["Auto", "Dataset", "MatineeError", "Recommender", "inspect", "load", "models", "read", "train"]
+
+# Imported on first use, so that `matinee --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "Auto": "pipeline.auto",
+    "Dataset": "data.dataset",
+    "Recommender": "recommender.recommender",
+    "inspect": "data.summary",
+    "load": "recommender.api",
+    "read": "data.reading.log",
+    "train": "recommender.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "models":
+        return import_module("matinee.models")
+    if name in _HOMES:
+        return getattr(import_module(f"matinee.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'matinee' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,45 @@
+"""The command line: it parses, calls and prints. Heavy imports wait inside the commands, so that help is instant."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import matinee
+from matinee.cli import demo, describe, lists, train
+from matinee.cli.flags import spread
+from matinee.errors import MatineeError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (demo.demo, describe.inspect, train.train, lists.recommend, lists.similar, describe.models):
+    app.command()(command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"matinee {matinee.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """From a log of ratings or plays to ranked recommendations."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake gets one message and exit status 2."""
+    try:
+        app(spread(sys.argv[1:] if arguments is None else arguments, ("--like", "--dislike")), prog_name="matinee")
+    except (MatineeError, OSError) as error:
+        from matinee.cli.terminal import plain
+
+        named = isinstance(error, OSError) and error.filename
+        print("Error:", plain(f"{error.filename}: {os.strerror(error.errno)}" if named else error), file=sys.stderr)  # type: ignore[union-attr, arg-type]
+        sys.exit(2)

@@ -1,0 +1,81 @@
+"""`matinee recommend` and `matinee similar`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import matinee
+from matinee.cli import flags
+from matinee.errors import MatineeError
+
+_MISSES_SHOWN = 20
+
+
+@flags.reading_flags(*flags.REQUEST_FILE)
+def recommend(
+    folder: flags.Folder,
+    user: Annotated[str | None, Option(metavar="ID", help="A user. An unknown one is a newcomer.")] = None,
+    like: Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that the person likes.")] = None,
+    dislike: Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that they dislike.")] = None,
+    history: Annotated[str | None, Option(metavar="FILE", help="A Letterboxd, IMDb or Netflix export.")] = None,
+    visits: Annotated[str | None, Option(metavar="FILE", help="A table of user and, optionally, timestamp.")] = None,
+    everyone: Annotated[bool, Option("--all", help="A list for every known user.")] = False,
+    exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="An id or title to leave out.")] = None,
+    n: flags.Count = 10,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+    reasons: Annotated[bool, Option("--reasons", help="Add titles and reasons to lists for many users.")] = False,
+    threads: flags.Threads = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Recommend items to one person, or to many."""
+    from matinee.cli import output, terminal
+    from matinee.data.reading.formats import open_table
+    from matinee.data.reading.options import Options
+
+    if (user is not None or bool(like or dislike or history)) + bool(visits) + everyone > 1:
+        raise MatineeError("Ask for one person (--user, --like, --history), or --visits, or --all; not several.")
+    output.check_destination(out)
+    model = matinee.load(folder)
+    if visits or everyone:
+        table = open_table(visits, Options(**reading)) if visits else None
+        lists = model.recommend_batches(n=n, visits=table, exclude=exclude, reasons=reasons, threads=threads)
+        output.deliver(lists, out, as_json)
+        if table and table.skipped:
+            terminal.note(f"Skipped {table.skipped:,} bad rows.")
+        return
+    matched = model.read_history(history, **reading) if history else None
+    if matched and (missed := matched.unmatched):
+        more = f"; and {len(missed) - _MISSES_SHOWN:,} more" if len(missed) > _MISSES_SHOWN else ""
+        terminal.note(
+            f"Matched {len(matched.items):,} rows. Could not match: {'; '.join(missed[:_MISSES_SHOWN])}{more}"
+        )
+    picks = model.recommend(user, n, likes=like, dislikes=dislike, history=matched, exclude=exclude)
+    if user is not None and picks["newcomer"].any():
+        terminal.note(f"User '{user}' has no events in this model, so this is a newcomer's list.")
+    output.deliver([picks], out, as_json, hidden=("user", "newcomer"))
+
+
+def similar(
+    folder: flags.Folder,
+    item: Annotated[str | None, Argument(help="An id or a title.")] = None,
+    everything: Annotated[bool, Option("--all", help="A list for every item.")] = False,
+    n: flags.Count = 10,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+    threads: flags.Threads = None,
+) -> None:
+    """List the items most like one item, or like each."""
+    from matinee.cli import output
+
+    if everything == (item is not None):
+        raise MatineeError("Name one item, or use --all.")
+    output.check_destination(out)
+    model = matinee.load(folder)
+    if item is None:
+        output.deliver(model.similar_batches(n, threads=threads), out, as_json)
+    else:
+        output.deliver([model.similar(item, n)], out, as_json, hidden=("seed",))

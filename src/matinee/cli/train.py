@@ -1,0 +1,61 @@
+"""`matinee train`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import matinee
+from matinee.cli import flags
+from matinee.cli.describe import show_summary
+
+
+@flags.reading_flags()
+def train(
+    events: flags.Events,
+    out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
+    items: flags.Items = None,
+    users: flags.Users = None,
+    model: Annotated[str, Option(metavar="NAME|FILE.toml", help="See `matinee models`.")] = "auto",
+    changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting.")] = None,
+    effort: Annotated[Literal["quick", "standard", "best"] | None, Option(help="How long auto trains.")] = None,
+    repeats: Annotated[bool, Option("--repeats", help="Recommend seen items too, as for music.")] = False,
+    seed: Annotated[int | None, Option(metavar="N", help="Seed for everything random.")] = None,
+    threads: flags.Threads = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train a model on a log, and save it."""
+    from matinee.cli import terminal
+    from matinee.pipeline.registry import make_model
+    from matinee.recommender.folder import check_target
+
+    started = time.perf_counter()
+    given = {"seed": seed, "repeats": repeats or None, **flags.assignments(changes, "--set")}
+    chosen = make_model(model, **{key: value for key, value in given.items() if value is not None})
+    if effort and "effort" in type(chosen).model_fields:
+        chosen = chosen.using(effort=effort)
+    check_target(out)
+    data = matinee.read(events, items, users, **reading)
+    show_summary(data, full=False)
+    with terminal.progress() as progress:
+        trained = matinee.train(data, chosen, threads=threads, progress=progress)
+    trained.save(out)
+    terminal.say(f"Trained {chosen.name} in {time.perf_counter() - started:.1f} s, and saved it to {out}")
+    show_validation(trained)
+
+
+def show_validation(trained: matinee.Recommender) -> None:
+    from matinee.cli import terminal
+
+    if found := trained.validation:
+        best = found.best_source
+        terminal.say()
+        rows = [("auto", found.pipeline), (f"best single source ({best})", found.sources[best])]
+        rows.append(("popular", found.sources["popular"]))
+        terminal.table(rows, (f"Validation on {found.visits:,} held-out visits", "NDCG@10"))
+    elif isinstance(trained.model, matinee.Auto):
+        terminal.say("The log is too small for validation, so the sources are blended with standard weights.")

@@ -1,0 +1,93 @@
+"""A log with its catalogue, in the form that models learn from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from matinee.data.events import Events
+from matinee.data.feedback import Feedback
+from matinee.data.ids import Ids
+from matinee.data.queries import Queries
+from matinee.data.terms import term_matrix, trait_matrix
+from matinee.kernels.types import Doubles, Indices, Offsets, Sparse, bounds
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the reader made of the files."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    skipped_rows: int = 0
+    zero_rows: int = 0
+    unlisted_items: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Immutable. `matinee.read` makes one.
+
+    `catalogue` and `people` have a row for each item and user, or no columns. A column's type says what it
+    holds: a list of strings is categories, a string is free text, a float is a number.
+    """
+
+    users: Ids
+    items: Ids
+    events: Events
+    catalogue: pl.DataFrame = field(default_factory=pl.DataFrame)
+    people: pl.DataFrame = field(default_factory=pl.DataFrame)
+    origin: Origin = field(default_factory=Origin)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.events.items):,} events, {len(self.users):,} users, {len(self.items):,} items"
+        return f"Dataset({counts}; {self.feedback.describe()})"
+
+    @property
+    def feedback(self) -> Feedback:
+        return self.events.feedback
+
+    @cached_property
+    def histories(self) -> Events:
+        """Each user's items, once each."""
+        return self.events.merged()
+
+    @cached_property
+    def chronology(self) -> Offsets:
+        """The events of `histories` in time order."""
+        return np.argsort(self.histories.times, kind="stable")
+
+    @cached_property
+    def newest(self) -> float:
+        return float(self.events.times.max()) if len(self.events.times) else 0.0
+
+    @cached_property
+    def timed(self) -> bool:
+        return bool((self.events.times < self.newest).any())
+
+    @cached_property
+    def traits(self) -> Sparse:
+        """Users by the attribute values that they have."""
+        return trait_matrix(self.people, len(self.users))
+
+    @cached_property
+    def terms(self) -> Sparse:
+        """Items by the terms that describe them."""
+        return term_matrix(self.catalogue, len(self.items), min_rows=2)
+
+    def with_events(self, events: Events) -> Dataset:
+        """The same users and catalogue with other events."""
+        other = replace(self, events=events)
+        vars(other).update({name: vars(self)[name] for name in ("traits", "terms") if name in vars(self)})
+        return other
+
+    def queries(self, users: Indices, moments: Doubles | None = None) -> Queries:
+        """Requests by trained users, where -1 is a stranger. A missing moment is just after the newest event."""
+        history = self.histories.between(*bounds(self.histories.indptr, users))
+        now = self.newest + 1
+        if moments is None or not self.timed:
+            moments = np.full(len(users), now)
+        moments = np.where(np.isnan(moments), now, moments)
+        return Queries(history, moments, users, users >= 0, self.traits.take(users))

@@ -1,0 +1,87 @@
+"""Events grouped by user, oldest first."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matinee.data.feedback import Feedback
+from matinee.kernels import histories
+from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse, offsets, spans
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Row r holds the events indptr[r]:indptr[r + 1]. Times are seconds since 1970, or all zero if unknown."""
+
+    indptr: Offsets
+    items: Indices
+    values: Floats
+    times: Doubles
+    width: int
+    feedback: Feedback
+
+    @classmethod
+    def group(
+        cls, users: Indices, items: Indices, values: Floats, times: Doubles, shape: tuple[int, int], feedback: Feedback
+    ) -> Events:
+        """From one entry per event, in any order. Events with equal times keep their order."""
+        indptr = offsets(np.bincount(users, minlength=shape[0]))
+        order = histories.group(users, indptr)
+        histories.sort_by_time(indptr, order, times)
+        return cls(indptr, items[order], values[order], times[order], shape[1], feedback)
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @cached_property
+    def lengths(self) -> Offsets:
+        return self.indptr[1:] - self.indptr[:-1]
+
+    @property
+    def rows(self) -> Indices:
+        """The row of each event."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths)
+
+    @cached_property
+    def strengths(self) -> Floats:
+        return self.feedback.strength(self.values)
+
+    @cached_property
+    def liked(self) -> Mask:
+        return self.strengths > 0
+
+    def matrix(self, values: NDArray[Any]) -> Sparse:
+        """Rows by items, with one of `values` for each event."""
+        return Sparse(self.indptr, self.items, values.astype(np.float32, copy=False), self.width)
+
+    def item_totals(self, values: NDArray[Any] | None = None) -> Floats:
+        return np.bincount(self.items, values, minlength=self.width).astype(np.float32)
+
+    def firsts(self) -> Mask:
+        """Which events are the first of their user and item."""
+        return histories.repeats(self.indptr, self.items, self.values, self.width)[0]
+
+    def merged(self) -> Events:
+        """One event per user and item, at the latest time. The later rating stands; amounts add up."""
+        _, last, totals = histories.repeats(self.indptr, self.items, self.values, self.width)
+        if last.all():
+            return self
+        values = self.values if self.feedback.rated else totals
+        return Events(self.indptr, self.items, values, self.times, self.width, self.feedback).keep(last)
+
+    def keep(self, events: Mask) -> Events:
+        kept = np.flatnonzero(events)
+        return self.select(np.searchsorted(kept, self.indptr), kept)
+
+    def between(self, starts: Offsets, stops: Offsets) -> Events:
+        """A row for each range of events."""
+        return self.select(*spans(starts, stops))
+
+    def select(self, indptr: Offsets, events: Offsets) -> Events:
+        return Events(indptr, self.items[events], self.values[events], self.times[events], self.width, self.feedback)

@@ -1,0 +1,44 @@
+"""Outside ids to dense integers and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from matinee.kernels.types import Indices
+
+
+class Ids:
+    """An immutable list of distinct text ids. An id's index is its place in the list."""
+
+    def __init__(self, names: pl.Series) -> None:
+        self.names = names.cast(pl.String).rechunk()
+
+    @classmethod
+    def collect(cls, *columns: pl.Series) -> Ids:
+        """The distinct ids in some columns, shortest first, so that numbers stand in their usual order."""
+        names = pl.concat([column.unique().cast(pl.String).alias("id") for column in columns]).unique().to_frame()
+        return cls(names.sort(pl.col("id").str.len_bytes(), "id").to_series())
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: int) -> str:
+        return self.names[int(index)]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._index
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names.to_list())}
+
+    def find(self, names: Sequence[str] | pl.Series) -> Indices:
+        """The index of each name, or -1 for an unknown one."""
+        if not isinstance(names, pl.Series):
+            return np.array([self._index.get(name, -1) for name in names], np.int32)
+        found = names.cast(pl.String).cast(pl.Enum(self.names), strict=False).to_physical()
+        return found.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)

@@ -1,0 +1,62 @@
+"""Requests for lists. A query carries the history, so known users and newcomers take one path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from matinee.data.events import Events
+from matinee.data.feedback import Feedback
+from matinee.kernels import histories
+from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse, bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """A batch of requests, a row each."""
+
+    history: Events
+    """One event per item, oldest first."""
+    moments: Doubles
+    """When the request is made, in seconds since 1970."""
+    users: Indices
+    """The asker's index in the training data, or -1."""
+    unchanged: Mask
+    """Whether the history is just the one that the model was fitted on."""
+    traits: Sparse
+    """The asker's attributes, as a row of `Dataset.traits`."""
+    unordered: int = 0
+    """How many events at the end of each history came as a set, such as a few named favourites."""
+
+    @classmethod
+    def anonymous(cls, history: Events, moment: float) -> Queries:
+        count = history.height
+        nobody = np.full(count, -1, np.int32)
+        return cls(history, np.full(count, moment), nobody, np.zeros(count, np.bool_), Sparse.empty(count, 0))
+
+    @classmethod
+    def liking(cls, items: Indices, width: int) -> Queries:
+        """For each item, someone who likes that one alone."""
+        count = len(items)
+        history = Events(np.arange(count + 1), items, np.ones(count, np.float32), np.zeros(count), width, Feedback())
+        return cls.anonymous(history, np.inf)
+
+    def faded(self, weights: Floats, recency: float) -> Sparse:
+        """Queries by items: a weight for each event, multiplied by `recency` for every event after it."""
+        if recency < 1:
+            weights = histories.fade(self.history.indptr, weights, float(recency), self.unordered)
+        return self.history.matrix(weights)
+
+    def __len__(self) -> int:
+        return len(self.moments)
+
+    def __getitem__(self, rows: slice) -> Queries:
+        if rows.stop - rows.start == len(self):
+            return self
+        return self.take(np.arange(rows.start, rows.stop))
+
+    def take(self, rows: Offsets) -> Queries:
+        history = self.history.between(*bounds(self.history.indptr, rows))
+        traits = self.traits.take(rows)
+        return Queries(history, self.moments[rows], self.users[rows], self.unchanged[rows], traits, self.unordered)

@@ -1,0 +1,104 @@
+"""Columns of ids and numbers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from matinee.data.ids import Ids
+from matinee.data.reading.table import Table, as_text, shown
+from matinee.kernels.types import Doubles, Indices
+
+# Above this a float has lost digits, and two ids may have become one.
+_EXACT = {pl.Float32: 2**24, pl.Float64: 2**53}
+
+
+class Coded(NamedTuple):
+    """A column as its distinct values, and each row's place among them."""
+
+    names: pl.Series
+    codes: Indices
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Coded:
+        if cells.dtype.is_numeric():
+            distinct = cells.drop_nulls().unique()
+            codes = cells.replace_strict(distinct, np.arange(len(distinct)), default=None, return_dtype=pl.Int32)
+        else:
+            coded = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+            distinct, codes = coded.dtype.categories.to_series(), coded.to_physical()  # type: ignore[attr-defined]
+        # An empty cell takes the last name, which is null.
+        names = as_text(distinct).append(pl.Series([None], dtype=pl.String))
+        return cls(names, codes.cast(pl.Int32).fill_null(len(distinct)).to_numpy())
+
+    def __getitem__(self, rows: object) -> Coded:  # type: ignore[override]
+        return Coded(self.names, self.codes[rows])  # type: ignore[call-overload]
+
+    def used(self) -> pl.Series:
+        present = np.zeros(len(self.names), np.bool_)
+        present[self.codes] = True
+        return self.names.filter(present)
+
+    def series(self) -> pl.Series:
+        return self.names.gather(self.codes)
+
+    def indices(self, ids: Ids) -> Indices:
+        return ids.find(self.names)[self.codes]
+
+
+def read_ids(table: Table, column: str) -> Coded:
+    cells = table.frame[column]
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        raise table.error(f"{table.label(column)} holds {cells.dtype.base_type()} values, not ids.")
+    if cells.dtype.is_float() and (cells.abs() >= _EXACT.get(type(cells.dtype), 0)).and_(cells.is_not_nan()).any():
+        raise table.error(f"{table.label(column)} holds floats too large to keep every digit. Store ids as text.")
+    coded = Coded.of(cells)
+    if cells.has_nulls() or coded.names.null_count() > 1:
+        table.reject_values(coded.names.is_null().to_numpy()[coded.codes], column, "is no id")
+    return coded
+
+
+def read_numbers(table: Table, column: str) -> Doubles:
+    """A column of finite numbers. Rows that hold anything else are rejected."""
+    values = numbers(table, column).fill_null(np.nan).to_numpy()
+    table.reject_values(~(np.abs(values) < 1e30), column, "is not a finite number")
+    return values
+
+
+def numbers(table: Table, column: str) -> pl.Series:
+    """A column as floats, with null for anything else."""
+    cells = table.frame[column]
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64)
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_milliseconds() / 1000
+    if cells.dtype.is_nested():
+        raise table.error(f"{table.label(column)} holds {cells.dtype.base_type()} values, not numbers.")
+    plain = cells.cast(pl.String).cast(pl.Float64, strict=False)
+    if plain.null_count() == cells.null_count() and table.separator != ";" and not table.options.decimal:
+        return plain
+    text = table.text(column).str.replace_all(r"[\s'’%$€£]", "").str.replace("−", "-", literal=True)  # noqa: RUF001
+    if (table.options.decimal or _decimal_mark(text, table, column)) == "comma":
+        text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".", literal=True)
+    else:
+        text = text.str.replace_all(r",(\d{3})\b", "$1")
+    return text.cast(pl.Float64, strict=False)
+
+
+def _decimal_mark(text: pl.Series, table: Table, column: str) -> str:
+    """A mark is surely decimal where it is last in some number and cannot be grouping thousands."""
+    numeric = text.str.contains(r"^[-+]?[\d.,]*\d$") & text.str.contains("[.,]")
+    marked = text.filter(numeric)
+    doubtful = marked.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
+    if len(clear := marked.filter(~doubtful)):
+        comma_last = clear.str.contains(r"^[^,]*,\d*$") | clear.str.contains(r"^[^,]*\.\d{3}\.\d{3}$")
+        return "comma" if comma_last.any() else "point"
+    if len(marked) and (table.separator == ";" or "," in marked[0]):
+        raise table.error_at(
+            numeric.arg_true()[0],
+            f"{shown(marked[0])} in {table.label(column)} may have decimals or thousands. "
+            "Say which mark is decimal with --decimal point or --decimal comma.",
+        )
+    return "point"

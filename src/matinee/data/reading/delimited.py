@@ -1,0 +1,148 @@
+"""Delimited text to a table."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from matinee.data.reading import header
+from matinee.data.reading.options import Options
+from matinee.data.reading.table import Table
+from matinee.errors import MatineeError
+
+MAX_FIELD = 131_072
+MAX_COLUMNS = 50_000
+
+_SEPARATORS = ("::", "\t", ";", ",", "|")
+_SPOKEN = {"tab": "\t", "\\t": "\t", "space": " "}
+_UNIT = "\x1f"  # Stands in for a separator of several characters.
+_SAMPLE_CHARACTERS = 1 << 21
+
+
+def read_delimited(text: str, source: str, options: Options, names: list[str] | None = None) -> Table:
+    if "\n" not in text[:_SAMPLE_CHARACTERS]:
+        text = text.replace("\r", "\n")
+    chosen = _SPOKEN.get(options.separator or "", options.separator) or _sniff(text, source, options)
+    text, separator = _single_separator(text, chosen)
+    text, quoted = _regular_quotes(text, separator, source)
+    rows, ends = _sample(text, separator, quoted, source)
+    if not any(cell.strip() for row in rows for cell in row):
+        raise MatineeError(f"{source} is empty.")
+    start, headed = (0, False) if names else header.find_start(rows, options)
+    names = rows[start][: _length(rows[start])] if headed else names
+    skipped_lines = [0, *ends][start + headed]
+    # One column more than any sampled row has, to catch later rows that are too long.
+    cells = _parse(text, separator, quoted, skipped_lines, max(map(len, rows[start:])) + 1, source)
+
+    def locate(row: int) -> str:
+        breaks = sum(column.head(row).str.count_matches("\n", literal=True).sum() for column in cells)
+        return f"line {skipped_lines + row + int(breaks) + 1}"
+
+    width = len(names) if names else header.usual([_length(row) for row in rows[start:] if _length(row)])
+    table = header.table_of(cells[:, :width], names, source, options, locate)
+    table.separator = chosen
+    _check_fields(table, cells, width)
+    return table
+
+
+def _length(row: list[str]) -> int:
+    """A row's number of fields, without empty ones at its end."""
+    return max((at for at, cell in enumerate(row, start=1) if cell.strip()), default=0)
+
+
+def _sniff(text: str, source: str, options: Options) -> str:
+    """The separator that reveals the most usual column names, or failing that, the most even rows."""
+    head = text[:_SAMPLE_CHARACTERS]
+
+    def merit(separator: str) -> tuple[int, float, int]:
+        rows = [row for row in _sample(*_single_separator(head, separator), separator != "::", source)[0] if row]
+        width = header.usual([len(row) for row in rows])
+        if width < 2:
+            return 0, 0, 0
+        known = max(header.known_names(row, options) for row in rows[:30])
+        return known if known > 1 else 0, round(sum(len(row) == width for row in rows) / len(rows), 1), width
+
+    merits = {separator: merit(separator) for separator in _SEPARATORS if separator in head}
+    if any(width for *_, width in merits.values()):
+        return max(merits, key=merits.__getitem__)
+    one_column = any(header.known_names([line], options) for line in head.split("\n", 10)[:10])
+    return "," if one_column or not merit(" ")[2] else " "
+
+
+def _single_separator(text: str, separator: str) -> tuple[str, str]:
+    if separator == " " and ("  " in text or "\t" in text or "\n " in text or text.startswith(" ")):
+        return re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", text)), " "
+    return (text, separator) if len(separator.encode()) == 1 else (text.replace(separator, _UNIT), _UNIT)
+
+
+def _regular_quotes(text: str, separator: str, source: str) -> tuple[str, bool]:
+    """The text with quoting that Polars reads safely, and whether quotes are special in it."""
+    if '"' not in text or separator == _UNIT:
+        return text, False
+    mark = f"\\x{ord(separator):02x}"
+    field = f'(?:"(?:[^"]|"")*"|[^"{mark}\\n]*)'
+    if pl.Series([text]).str.contains(f"\\A{field}(?:(?:{mark}|\\r?\\n){field})*\\z")[0]:
+        return text, True
+    if separator in "\t|":
+        return text, False  # Such files are mostly written without quoting, so their quotes are text.
+    text = re.sub(f'(?<=[^"{mark}\\n]") +(?={mark}|\\r?$)', "", text, flags=re.MULTILINE)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    rewritten = io.StringIO()
+    writer, line = csv.writer(rewritten, delimiter=separator), 0
+    try:
+        for row in reader:
+            writer.writerow(row)
+            line = reader.line_num
+    except csv.Error as error:
+        raise MatineeError(f"{source}, line {line + 1}: a quoted field is not closed properly ({error}).") from None
+    return rewritten.getvalue(), True
+
+
+def _sample(text: str, separator: str, quoted: bool, source: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each ends."""
+    lines = io.StringIO(text[:_SAMPLE_CHARACTERS].replace("\r", ""))
+    reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    rows, ends = [], []
+    try:
+        for row in islice(reader, header.SAMPLE_ROWS):
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:
+        if not rows or max(map(len, rows)) > 1:
+            line = [0, *ends][-1] + 1
+            raise MatineeError(f"{source}, line {line}: a field is longer than {MAX_FIELD:,} characters.") from None
+    return rows, ends
+
+
+def _parse(text: str, separator: str, quoted: bool, skipped_lines: int, width: int, source: str) -> pl.DataFrame:
+    if width > MAX_COLUMNS:
+        raise MatineeError(f"{source} has more than {MAX_COLUMNS:,} columns.")
+    return pl.read_csv(
+        text.encode(),
+        has_header=False,
+        separator=separator,
+        quote_char='"' if quoted else None,
+        skip_lines=skipped_lines,
+        schema={str(at): pl.String for at in range(width)},
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
+    )
+
+
+def _check_fields(table: Table, cells: pl.DataFrame, width: int) -> None:
+    for column in cells:
+        if (column.str.len_bytes().max() or 0) > MAX_FIELD:  # type: ignore[operator]
+            long = (column.str.len_chars() > MAX_FIELD).fill_null(False).to_numpy()
+            table.reject(long, lambda _: f"a field is longer than {MAX_FIELD:,} characters")
+    extra = np.zeros(cells.height, np.bool_)
+    for column in cells[:, width:]:
+        if column.count():
+            extra |= (column.str.strip_chars().fill_null("") != "").to_numpy()
+    table.reject(extra, lambda _: f"the row has more than {width} fields; text that holds the separator needs quotes")

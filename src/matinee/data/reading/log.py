@@ -1,0 +1,121 @@
+"""A log and its side files, assembled into a `Dataset`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from matinee.data.dataset import Dataset, Origin
+from matinee.data.events import Events
+from matinee.data.feedback import Feedback
+from matinee.data.ids import Ids
+from matinee.data.reading import attributes, names
+from matinee.data.reading.bundles import open_bundle
+from matinee.data.reading.cells import Coded, read_ids
+from matinee.data.reading.formats import Source, open_table
+from matinee.data.reading.grid import melt
+from matinee.data.reading.options import Options
+from matinee.data.reading.roles import Roles, log_roles
+from matinee.data.reading.signals import read_feedback
+from matinee.data.reading.table import Table, shown
+from matinee.data.reading.times import read_times
+
+
+def read(
+    events: Source,
+    items: Source | Sequence[Source] | None = None,
+    users: Source | Sequence[Source] | None = None,
+    **options: Any,
+) -> Dataset:
+    """Read a log of events, with any catalogues (`items`) and user tables (`users`).
+
+    Each may be a path, or a Polars, pandas or Arrow frame; `events` may also be a SciPy sparse matrix or a
+    MovieLens folder or zip. The `options` are the command line's reading flags, such as `user_col="who"`.
+    """
+    chosen = Options(**options)
+    log, item_tables, user_tables = open_bundle(events, chosen) or (open_table(events, chosen), [], [])
+    item_tables += [open_table(source, chosen.for_side_file()) for source in _several(items)]
+    user_tables += [open_table(source, chosen.for_side_file()) for source in _several(users)]
+    return _assemble(melt(log) if chosen.grid else log, item_tables, user_tables)
+
+
+def _several(sources: Source | Sequence[Source] | None) -> Sequence[Source]:
+    return [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
+
+
+def _assemble(log: Table, item_tables: list[Table], user_tables: list[Table]) -> Dataset:
+    _require_rows(log)
+    roles = log_roles(log)
+    users, items = read_ids(log, roles.user), read_ids(log, roles.item)
+    _check_first_row(log, roles, users, items)
+    count = log.frame.height
+    times = read_times(log, roles.time) if roles.time else np.zeros(count)
+    values, feedback = (
+        read_feedback(log, roles.feedback, roles.signal) if roles.feedback else (np.ones(count), Feedback())
+    )
+    _require_rows(log)
+    good = ~log.ignored if log.ignored.any() else slice(None)
+    user_ids, people = _side(user_tables, "user", roles.user, users[good])
+    item_ids, catalogue = _side(item_tables or _inline_catalogue(log, roles), "item", roles.item, items[good])
+    # No plays or no click is no event.
+    nothing = (values == 0) & ~log.ignored & (not feedback.rated)
+    kept = ~(log.ignored | nothing) if nothing.any() else good
+    if nothing.sum() == count - log.ignored.sum():
+        raise log.error(f"every row of {log.label(roles.feedback or '')} counts for nothing, so there are no events.")
+    events = Events.group(
+        users[kept].indices(user_ids),
+        items[kept].indices(item_ids),
+        values[kept].astype(np.float32),
+        np.require(times[kept], requirements="CW"),
+        (len(user_ids), len(item_ids)),
+        feedback,
+    )
+    skipped = sum(table.skipped for table in (log, *item_tables, *user_tables))
+    columns = {column: roles.by_column().get(column, "unused") for column in log.frame.columns}
+    listed = catalogue.select(pl.any_horizontal(pl.all().is_not_null())).to_series() if catalogue.width else None
+    unlisted = 0 if listed is None else int((~listed).sum())
+    return Dataset(
+        user_ids, item_ids, events, catalogue, people, Origin(columns, skipped, int(nothing.sum()), unlisted)
+    )
+
+
+def _require_rows(log: Table) -> None:
+    if log.ignored.all():
+        raise log.error(f"all {log.skipped:,} rows are bad." if log.skipped else "there are no events.")
+
+
+def _check_first_row(log: Table, roles: Roles, users: Coded, items: Coded) -> None:
+    """With nothing but words, an unknown header looks like an event, except that its words never come again."""
+    if log.headed or log.options.header is not None or roles.time or roles.feedback or log.separator is None:
+        return
+    words = [column.names[int(column.codes[0])] or "" for column in (users, items)]
+    if all((column.codes == column.codes[0]).sum() == 1 for column in (users, items)) and not any(
+        character.isdigit() for character in "".join(words)
+    ):
+        raise log.error(
+            f"its first row ({', '.join(map(shown, words))}) may be a header or an event. "
+            "Name its columns with --user-col and --item-col, or use --no-header."
+        )
+
+
+def _inline_catalogue(log: Table, roles: Roles) -> list[Table]:
+    """A log that was joined with its catalogue still has the titles, years and genres."""
+    wanted = (names.TITLE - {"name"}) | names.YEAR | {"genre", "genres", "category", names.stem(roles.item)}
+    columns = [column for column in log.named(wanted) if column not in roles.by_column()]
+    if not columns:
+        return []
+    rows = pl.DataFrame([log.frame[column] for column in (roles.item, *columns)]).filter(~log.ignored)
+    return [Table(rows.filter(rows.to_series(0).is_first_distinct()), log.source, log.options)]
+
+
+def _side(tables: list[Table], role: str, log_column: str, logged: Coded) -> tuple[Ids, pl.DataFrame]:
+    """All ids of users or of items, in the log or not, and their attributes."""
+    frames = [attributes.read_attributes(table, role, log_column) for table in tables]
+    used = logged.used()
+    for table, frame in zip(tables, frames, strict=True):
+        attributes.check_overlap(frame, used, table.source, role)
+    ids = Ids.collect(used, *(frame[attributes.ID] for frame in frames))
+    return ids, attributes.join_attributes(frames, ids)

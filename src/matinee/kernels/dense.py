@@ -1,0 +1,46 @@
+"""Helpers for solving a large symmetric system whole or in blocks."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from matinee.kernels.types import Floats, Indices, Sparse, kernel, unsigned
+
+_TILE = 32
+
+
+@kernel
+def mirror_and_scale(matrix: Floats, scale: Floats, first: int, every: int) -> None:
+    """Copy the upper triangle to the lower and scale the columns, for every so many bands of tiles."""
+    size = len(matrix)
+    for top in range(first * _TILE, size, every * _TILE):
+        for left in range(top, size, _TILE):
+            for row in range(top, min(top + _TILE, size)):
+                for column in range(unsigned(max(left, row + 1)), unsigned(min(left + _TILE, size))):
+                    value = matrix[unsigned(row), column]
+                    matrix[unsigned(row), column] = value * scale[column]
+                    matrix[column, unsigned(row)] = value * scale[unsigned(row)]
+
+
+@kernel
+def cluster_order(graph: Sparse, items: Indices, size: int) -> Indices:
+    """`items` reordered so that each run of `size` is close together in the graph, by breadth-first search."""
+    waiting = np.zeros(graph.width, np.bool_)
+    for item in items:
+        waiting[item] = True
+    order = np.empty(len(items), np.int32)
+    count = 0
+    for seed in items:
+        if not waiting[seed]:
+            continue
+        visited, full = count, (count // size + 1) * size
+        order[count], waiting[seed] = seed, False
+        count += 1
+        while visited < count:
+            for link in range(graph.indptr[order[visited]], graph.indptr[order[visited] + 1]):
+                other = graph.indices[link]
+                if waiting[other] and count < full:
+                    order[count], waiting[other] = other, False
+                    count += 1
+            visited += 1
+    return order

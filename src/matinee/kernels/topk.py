@@ -1,0 +1,73 @@
+"""The best few of many scores. NaN is never chosen, and of equal scores the lower index wins."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from matinee.kernels.types import Floats, Indices, Offsets, kernel, unsigned
+
+_LANES = 32
+
+
+@kernel
+def _sink(items: Indices, scores: Floats, size: int, item: int, score: float) -> None:
+    """Replace the root of a heap that keeps its worst entry there."""
+    at = 0
+    while True:
+        child = 2 * at + 1
+        if child >= size:
+            break
+        if child + 1 < size:
+            left, right = unsigned(child), unsigned(child + 1)
+            tied = (scores[right] == scores[left]) & (items[right] > items[left])
+            child += (scores[right] < scores[left]) | tied
+        worst = unsigned(child)
+        if scores[worst] > score or (scores[worst] == score and items[worst] < item):
+            break
+        items[unsigned(at)], scores[unsigned(at)] = items[worst], scores[worst]
+        at = child
+    items[unsigned(at)], scores[unsigned(at)] = item, score
+
+
+@kernel
+def select(row: Floats, items: Indices, scores: Floats) -> int:
+    """Fill `items` and `scores` with the best of `row`, best first, padded with -1. Returns how many."""
+    size = len(items)
+    for slot in range(size):
+        items[slot], scores[slot] = -1, -np.inf
+    floor = scores[0]
+    whole = len(row) - len(row) % _LANES
+    for start in range(0, len(row), _LANES):
+        # Most blocks hold nothing above the floor, and this test of a whole block compiles to vector code.
+        if start < whole:
+            above = np.int32(0)
+            for lane in range(_LANES):
+                above = np.int32(above + np.int32(row[unsigned(start + lane)] > floor))
+            if above == 0:
+                continue
+        for item in range(start, min(start + _LANES, len(row))):
+            if row[unsigned(item)] > floor:
+                _sink(items, scores, size, item, row[unsigned(item)])
+                floor = scores[0]
+    found = 0
+    for last in range(size - 1, -1, -1):
+        item, score = items[0], scores[0]
+        _sink(items, scores, last, np.int64(items[last]), scores[last])
+        items[last], scores[last] = item, score if item >= 0 else np.nan
+        found += item >= 0
+    return found
+
+
+@kernel
+def select_rows(table: Floats, items: Indices, scores: Floats) -> None:
+    """`select` for each row of a table."""
+    for row in range(len(table)):
+        select(table[row], items[row], scores[row])
+
+
+@kernel
+def hide(table: Floats, indptr: Offsets, columns: Indices) -> None:
+    """Set the given columns of each row to NaN."""
+    for row in range(len(table)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            table[row, unsigned(columns[unsigned(entry)])] = np.nan

@@ -1,0 +1,153 @@
+"""The few array types that kernels take. Each further dtype would be compiled again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Indices = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Indexing with an unsigned value spares Numba its check for negative indices, which blocks vectorising.
+unsigned = np.uint64
+
+
+def kernel(function: F) -> F:
+    """Compile lazily, cache, release the GIL, and let sums be reordered while NaN keeps its meaning."""
+    options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast("F", numba.njit(cache=True, nogil=True, **options)(function))
+
+
+class Sparse(NamedTuple):
+    """A matrix in compressed rows. Within a row, columns may stand in any order."""
+
+    indptr: Offsets
+    indices: Indices
+    values: Floats
+    width: int
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Sparse:
+        rows = matrix.tocsr()
+        return cls(
+            rows.indptr.astype(np.int64),
+            rows.indices.astype(np.int32, copy=False),
+            rows.data.astype(np.float32, copy=False),
+            rows.shape[1],
+        )
+
+    @classmethod
+    def from_dense(cls, table: Floats) -> Sparse:
+        height, width = table.shape
+        cells = np.flatnonzero(table != 0)
+        indptr = cells.searchsorted(np.arange(height + 1) * width)
+        return cls(indptr, (cells % width).astype(np.int32), table.ravel()[cells], width)
+
+    @classmethod
+    def empty(cls, height: int, width: int) -> Sparse:
+        return cls(np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width)
+
+    @classmethod
+    def stack(cls, parts: list[Sparse]) -> Sparse:
+        return cls(
+            offsets(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].width,
+        )
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def lengths(self) -> Offsets:
+        return self.indptr[1:] - self.indptr[:-1]
+
+    @property
+    def rows(self) -> Indices:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths)
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        # Copied, because SciPy sorts a row's columns in place whenever it likes.
+        parts = (self.values, self.indices, self.indptr.astype(np.int32))
+        return csr_array(parts, shape=(self.height, self.width), copy=True)
+
+    def with_values(self, values: NDArray[Any]) -> Sparse:
+        return Sparse(self.indptr, self.indices, values.astype(np.float32, copy=False), self.width)
+
+    def keep(self, entries: Mask) -> Sparse:
+        if entries.all():
+            return self
+        kept = np.flatnonzero(entries)
+        return Sparse(np.searchsorted(kept, self.indptr), self.indices[kept], self.values[kept], self.width)
+
+    def take(self, rows: NDArray[Any]) -> Sparse:
+        """The given rows, where -1 stands for an empty one."""
+        if not len(self.indices):
+            return Sparse.empty(len(rows), self.width)
+        indptr, entries = spans(*bounds(self.indptr, rows))
+        return Sparse(indptr, self.indices[entries], self.values[entries], self.width)
+
+    def transposed(self) -> Sparse:
+        indptr = offsets(np.bincount(self.indices, minlength=self.width))
+        result = Sparse(indptr, np.empty_like(self.indices), np.empty_like(self.values), self.height)
+        _fill_transposed(self, indptr.copy(), result)
+        return result
+
+    def row_sums(self) -> Floats:
+        return row_sums(self.indptr, self.values)
+
+
+def offsets(lengths: NDArray[Any]) -> Offsets:
+    """Where each of several runs starts, and where the last one ends."""
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+def bounds(indptr: Offsets, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
+    """Where the given rows start and stop. Row -1 is empty."""
+    return indptr[np.maximum(rows, 0)], indptr[rows + 1]
+
+
+def spans(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
+    """The ranges start..stop laid end to end: their offsets, and every position in them."""
+    lengths = stops - starts
+    indptr = offsets(lengths)
+    return indptr, np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
+
+
+@kernel
+def row_sums(indptr: Offsets, values: Floats) -> Floats:
+    sums = np.empty(len(indptr) - 1, np.float32)
+    for row in range(len(sums)):
+        total = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += values[unsigned(entry)]
+        sums[row] = total
+    return sums
+
+
+@kernel
+def _fill_transposed(matrix: Sparse, cursor: Offsets, result: Sparse) -> None:
+    indptr, indices, values, _ = matrix
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            column = unsigned(indices[unsigned(entry)])
+            slot = unsigned(cursor[column])
+            result.indices[slot] = row
+            result.values[slot] = values[unsigned(entry)]
+            cursor[column] += 1

@@ -1,0 +1,96 @@
+"""The one interface behind every model."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from matinee.data.dataset import Dataset
+from matinee.data.queries import Queries
+from matinee.errors import MatineeError
+from matinee.kernels import topk
+from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.models.picks import Picks, Reasons
+from matinee.settings import Settings
+from matinee.workers import Workers
+
+# Scores held at once for a batch of queries: enough for a fast matrix product, few enough to stay in cache.
+BATCH_CELLS = 1 << 19
+
+
+class Model(Settings):
+    """A way to score items for queries.
+
+    A subclass declares its settings as fields and what it learns as private attributes, which are saved
+    for it. It implements `_fit` and `_score`; everything else has a default.
+    """
+
+    appeal: ClassVar[str] = "Suits your taste"
+    """The reason given for a pick when no one item of the history drove it."""
+
+    repeats: bool = Field(False, description="Recommend items that the user has already had.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Seed for everything random.")
+
+    def fit(self, data: Dataset, workers: Workers | None = None) -> Self:
+        """Learn from `data`, forgetting any earlier fit."""
+        with workers or Workers() as ready:
+            self._fit(data, ready)
+        for learned in (self.__pydantic_private__ or {}).values():
+            values = learned.values if isinstance(learned, Sparse) else learned
+            if isinstance(values, np.ndarray) and values.dtype.kind == "f" and not np.isfinite(values.sum()):
+                raise MatineeError(f"{self.name} diverged. Raise its regularisation, or lower its rate or weights.")
+        return self
+
+    def score(self, queries: Queries, candidates: Indices | None = None) -> Floats:
+        """A row per query, over all items or over its row of `candidates`. NaN means no opinion."""
+        table = self._score(queries)
+        return table if candidates is None else gather(table, candidates)
+
+    def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None, explain: bool = False) -> Picks:
+        """Each query's best `n` among the `allowed` items that it has not seen, with reasons on request."""
+        picks = self._best(queries, n, allowed)
+        if not explain:
+            return picks
+        terms = self.contributions(queries, picks.items) if self.cites_events else None
+        return picks._replace(reasons=Reasons.of(queries.history, picks.items, terms, self.appeal))
+
+    def _best(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
+        table = self._score(queries)
+        if not self.repeats:
+            topk.hide(table, queries.history.indptr, queries.history.items)
+        if allowed is not None:
+            table[:, ~allowed] = np.nan
+        return Picks.best(table, n)
+
+    def similarity(self, items: Indices, width: int) -> Floats:
+        """How like each of `items` every item is. By default: the scores for someone who likes just that one."""
+        return self._score(Queries.liking(items, width))
+
+    def contributions(self, queries: Queries, picks: Indices) -> Floats:
+        """What each history event adds to each pick's score: a row per event, a column per pick."""
+        return np.zeros((len(queries.history.items), picks.shape[1]), np.float32)
+
+    @property
+    def cites_events(self) -> bool:
+        return type(self).contributions is not Model.contributions
+
+    def batch_size(self, width: int) -> int:
+        """How many queries to score at once, in a catalogue of `width` items."""
+        return max(1, min(1024, BATCH_CELLS // max(width, 1)))
+
+    @abstractmethod
+    def _fit(self, data: Dataset, workers: Workers) -> None: ...
+
+    @abstractmethod
+    def _score(self, queries: Queries) -> Floats:
+        """A new array of queries by items."""
+
+
+def gather(table: Floats, columns: Indices) -> Floats:
+    """Each row's values at its own columns, and NaN at column -1."""
+    values = table[np.arange(len(table))[:, None], columns]
+    values[columns < 0] = np.nan
+    return values

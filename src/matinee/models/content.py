@@ -1,0 +1,65 @@
+"""Items described like the ones you liked."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from matinee.data.dataset import Dataset
+from matinee.data.queries import Queries
+from matinee.errors import MatineeError
+from matinee.kernels import products
+from matinee.kernels.types import Floats, Indices, Sparse
+from matinee.models import similarity
+from matinee.models.history import Disliked, LinkedItems, times, zero_as_nan
+from matinee.workers import Workers
+
+
+class Content(LinkedItems):
+    """TF-IDF over everything in the catalogue, so an item needs no events to be recommended.
+
+    In `profile` mode a score is the cosine between the item and the weighted sum of the history. In `items`
+    mode it is the sum of cosines to the history's items, each counting only for its nearest neighbours.
+    """
+
+    name: ClassVar[str] = "content"
+
+    mode: Literal["profile", "items"] = Field("profile", description="Compare with the user's profile, or items.")
+    neighbours: int = Field(100, ge=1, description="In items mode, how many neighbours to keep for each item.")
+    disliked: Disliked = -0.25
+
+    _vectors: Sparse
+    _postings: Sparse
+
+    def _fit(self, data: Dataset, workers: Workers) -> None:
+        terms = data.terms
+        if not terms.width:
+            raise MatineeError("content needs a catalogue whose items share attributes. Give one with --items.")
+        rarity = np.log((terms.height + 1) / np.bincount(terms.indices, minlength=terms.width))
+        vectors = terms.with_values(terms.values * rarity[terms.indices])
+        self._vectors = vectors.with_values(vectors.values / np.repeat(similarity.sizes(vectors, False), terms.lengths))
+        self._postings = self._vectors.transposed()
+        if self.mode == "items":
+            measure = similarity.measure_for(self._vectors)
+            self._links = similarity.nearest_others(self._vectors, self._postings, measure, self.neighbours, workers)
+
+    def _profiles(self, weights: Sparse) -> tuple[Floats, Floats]:
+        """Each query's sum of item vectors, and the factor that gives it length one."""
+        profiles = times(weights, self._vectors)
+        return profiles, 1 / np.maximum(np.sqrt(np.vecdot(profiles, profiles)), np.float32(1e-15))
+
+    def _score(self, queries: Queries) -> Floats:
+        if self.mode == "items":
+            return super()._score(queries)
+        profiles, scale = self._profiles(self.weights(queries))
+        profiles *= scale[:, None]
+        return zero_as_nan(times(Sparse.from_dense(profiles), self._postings))
+
+    def contributions(self, queries: Queries, picks: Indices) -> Floats:
+        if self.mode == "items":
+            return super().contributions(queries, picks)
+        weights = self.weights(queries)
+        scale = np.repeat(self._profiles(weights)[1], queries.history.lengths)
+        return products.overlap_terms(weights.with_values(weights.values * scale), self._vectors, picks)

@@ -1,0 +1,108 @@
+"""Neighbourhood models: items like yours, and people like you."""
+
+from __future__ import annotations
+
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from matinee.data.dataset import Dataset
+from matinee.data.events import Events
+from matinee.data.queries import Queries
+from matinee.errors import MatineeError
+from matinee.kernels import products
+from matinee.kernels.neighbours import Columns, Measure
+from matinee.kernels.types import Floats, Indices, Sparse, row_sums
+from matinee.models import similarity
+from matinee.models.history import HistoryModel, LinkedItems, times, zero_as_nan
+from matinee.workers import Workers
+
+Shrinkage = Annotated[float, Field(ge=0, description="Added to the divisor, to distrust small overlaps.")]
+
+
+class Neighbourhood(HistoryModel):
+    """The settings that both neighbourhood models share."""
+
+    neighbours: int = Field(100, ge=1, description="How many neighbours to keep.")
+    measure: Literal["cosine", "centred", "jaccard"] = Field(
+        "cosine", description="The similarity; centred is the cosine of ratings less their user's mean."
+    )
+    shrinkage: Shrinkage = 10.0
+    popularity_damping: float = Field(0.0, ge=0, le=2, description="An item counts 1 / its users to this power.")
+
+    def _compared(self, events: Events) -> Floats:
+        """Each event's value in the vectors whose similarity is measured."""
+        if self.measure == "centred":
+            means = row_sums(events.indptr, events.values) / np.maximum(events.lengths, 1)
+            return (events.values - np.repeat(means, events.lengths)).astype(np.float32)
+        weights = np.maximum(self._weigh(events), 0)
+        return np.sign(weights) if self.measure == "jaccard" else weights
+
+    def _vectors(self, events: Events) -> Sparse:
+        values = self._compared(events)
+        if self.measure == "centred" and not values.any():
+            raise MatineeError("measure=centred needs ratings or amounts that differ. Use cosine or jaccard.")
+        return events.matrix(values).keep(values != 0)
+
+    def _discounts(self, events: Events) -> Floats:
+        if not self.popularity_damping:
+            return np.ones(events.width, np.float32)
+        return np.maximum(events.item_totals(), 1) ** np.float32(-self.popularity_damping)
+
+
+class ItemKNN(Neighbourhood, LinkedItems):
+    """Items whose audiences overlap with those of the items in the history (Deshpande and Karypis, 2004)."""
+
+    name: ClassVar[str] = "item-knn"
+
+    def _fit(self, data: Dataset, workers: Workers) -> None:
+        by_user = self._vectors(data.histories)
+        by_item = by_user.transposed()
+        discounts = self._discounts(data.histories)
+        measure = similarity.measure_for(by_item, self.measure == "jaccard", self.shrinkage, discounts)
+        self._links = similarity.nearest_others(by_item, by_user, measure, self.neighbours, workers)
+
+
+class UserKNN(Neighbourhood):
+    """What the users with the most similar histories liked. They are found when the request comes."""
+
+    name: ClassVar[str] = "user-knn"
+    appeal: ClassVar[str] = "Liked by people with your taste"
+
+    max_users: int = Field(50_000, ge=1, description="Neighbours come from a random sample of this many users.")
+
+    _place: Indices
+    _item_weights: Floats
+    _columns: Columns
+    _measure: Measure
+    _likes: Sparse
+
+    def _fit(self, data: Dataset, workers: Workers) -> None:
+        events = data.histories
+        pool = np.sort(np.random.default_rng(self.seed).permutation(events.height)[: self.max_users])
+        # One spare entry, so that user -1 has no place either.
+        self._place = np.full(events.height + 1, -1, np.int32)
+        self._place[pool] = np.arange(len(pool))
+        self._item_weights = np.sqrt(self._discounts(events))
+        vectors = self._vectors(events).take(pool)
+        vectors = vectors.with_values(vectors.values * self._item_weights[vectors.indices])
+        self._columns = Columns.of(vectors.transposed())
+        self._measure = similarity.measure_for(vectors, self.measure == "jaccard", self.shrinkage)
+        self._likes = self.training_matrix(events).take(pool)
+
+    def _neighbours(self, queries: Queries) -> tuple[Sparse, Sparse]:
+        """The queries' own vectors, and their neighbours with weights that sum to one."""
+        history = queries.history
+        own = queries.faded(self._compared(history) * self._item_weights[history.items], self.recency)
+        sizes = similarity.sizes(own, self._measure.jaccard)
+        skip = self._place[queries.users]
+        near = similarity.nearest(own, 0, sizes, skip, self._columns, self._measure, self.neighbours)
+        return own, near.with_values(near.values / np.repeat(near.row_sums(), near.lengths))
+
+    def _score(self, queries: Queries) -> Floats:
+        return zero_as_nan(times(self._neighbours(queries)[1], self._likes))
+
+    def contributions(self, queries: Queries, picks: Indices) -> Floats:
+        own, near = self._neighbours(queries)
+        return products.neighbour_terms(own, near, self._likes, picks)

@@ -1,0 +1,68 @@
+"""Lists of items, and why they were chosen."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matinee.data.events import Events
+from matinee.kernels import credit, topk
+from matinee.kernels.types import Floats, Indices, Offsets
+
+
+class Reasons(NamedTuple):
+    """For each pick: the history event that drove it, or -1 and a general appeal such as "Trending now"."""
+
+    events: Offsets
+    appeals: NDArray[np.object_]
+
+    @classmethod
+    def of(cls, history: Events, picks: Indices, terms: Floats | None, appeal: str | NDArray[np.object_]) -> Reasons:
+        if terms is None:
+            events = np.full(picks.shape, -1)
+        else:
+            events = credit.strongest(history.indptr, history.items, history.liked, terms, picks)
+        return cls(events, np.full(picks.shape, appeal, object))
+
+
+class Picks(NamedTuple):
+    """Each query's items, best first. A short list is padded with item -1 and score NaN."""
+
+    items: Indices
+    scores: Floats
+    reasons: Reasons | None = None
+
+    @classmethod
+    def blank(cls, count: int, n: int) -> Picks:
+        return cls(np.empty((count, n), np.int32), np.empty((count, n), np.float32))
+
+    @classmethod
+    def best(cls, table: Floats, n: int) -> Picks:
+        """The `n` highest columns of each row."""
+        picks = cls.blank(len(table), n)
+        topk.select_rows(table, picks.items, picks.scores)
+        return picks
+
+    @classmethod
+    def stack(cls, parts: list[Picks]) -> Picks:
+        return cls(np.concatenate([part.items for part in parts]), np.concatenate([part.scores for part in parts]))
+
+    @property
+    def full(self) -> bool:
+        return bool(self.items[:, -1].min() >= 0)
+
+    def topped_up(self, spare: Picks) -> Picks:
+        """Fill short lists, in place, with the `spare` picks they lack. These score below the list's own."""
+        for row in np.flatnonzero(self.items[:, -1] < 0):
+            size = np.count_nonzero(self.items[row] >= 0)
+            new = np.flatnonzero((spare.items[row] >= 0) & ~np.isin(spare.items[row], self.items[row, :size]))
+            new = new[: self.items.shape[1] - size]
+            slots, scores = slice(size, size + len(new)), spare.scores[row, new]
+            if size and len(new):
+                scores = np.minimum(scores + min(self.scores[row, size - 1] - scores[0], 0), self.scores[row, size - 1])
+            self.items[row, slots], self.scores[row, slots] = spare.items[row, new], scores
+            for own, other in zip(self.reasons or (), spare.reasons or (), strict=True):
+                own[row, slots] = other[row, new]
+        return self

@@ -1,0 +1,80 @@
+"""The ranker's features that come from no source: facts about the item, the user and the moment."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matinee.data.dataset import Dataset
+from matinee.data.queries import Queries
+from matinee.kernels.candidates import MISSING, usual
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets, row_sums
+from matinee.validation.trials import SITTING
+
+_FACTS = ("popularity", "liked share", "mean value", "year")
+_ASKER = ("history length", "user's liked share", "latest liked share", "sitting length", "pause", "past the log")
+NAMES = (
+    *_FACTS,
+    *(f"{fact} against {span}" for span in ("usual", "latest") for fact in _FACTS),
+    *_ASKER,
+    "item age",
+)
+
+# Means over an item's events start from this many average ones.
+_PRIOR_EVENTS = 5
+
+
+class Context(NamedTuple):
+    """`facts` is items by `_FACTS`; `debuts` is each item's first event; `end` is the log's last."""
+
+    facts: Floats
+    debuts: Doubles
+    end: float
+
+    @classmethod
+    def of(cls, data: Dataset) -> Context:
+        events = data.histories
+        counts = events.item_totals()
+
+        def shrunk_mean(values: Floats) -> Floats:
+            prior = values.sum(dtype=np.float64) / max(len(values), 1)
+            return (events.item_totals(values) + _PRIOR_EVENTS * prior) / (counts + _PRIOR_EVENTS)
+
+        values = events.values if data.feedback.rated else events.strengths
+        values = values - np.repeat(row_sums(events.indptr, values) / np.maximum(events.lengths, 1), events.lengths)
+        years = data.catalogue["year"].to_numpy() if "year" in data.catalogue else np.full(len(counts), np.nan)
+        # A share of all events, so that it means the same after refitting on a longer log.
+        popularity = np.log((counts + 0.5) / max(counts.sum(), 1))
+        facts = np.stack([popularity, shrunk_mean(events.liked.astype(np.float32)), shrunk_mean(values), years], axis=1)
+        debuts = np.full(len(counts), np.inf)
+        np.minimum.at(debuts, data.events.items, data.events.times)
+        return cls(facts.astype(np.float32), debuts, data.newest)
+
+    def describe(self, queries: Queries, indptr: Offsets, items: Indices, out: Floats) -> None:
+        """Write a row of `out` for each of `NAMES`, with a column for each query's items."""
+        history, lengths = queries.history, indptr[1:] - indptr[:-1]
+        count = len(_FACTS)
+        out[:count] = self.facts[items].T
+        for first, recency in ((count, 0.995), (2 * count, 0.75)):
+            means = usual(history.indptr, history.items, self.facts, recency)
+            out[first : first + count] = out[:count] - np.repeat(means, lengths, axis=1)
+        moments = np.minimum(queries.moments, self.end + 1e10)
+        out[3 * count : -1] = np.repeat(self._asker(queries, moments), lengths, axis=1)
+        # Past the end of the log, age stops: nothing newer is known to compare with.
+        out[-1] = np.repeat(np.minimum(moments, self.end), lengths) - self.debuts[items]
+        np.fmax(out, MISSING, out=out)
+
+    def _asker(self, queries: Queries, moments: Doubles) -> Floats:
+        history = queries.history
+        events = np.arange(len(history.items), dtype=np.int32)
+        liked = history.liked.astype(np.float32)[:, None]
+        since = np.maximum(np.repeat(moments, history.lengths) - history.times, 0)
+        asker = np.empty((len(_ASKER), len(queries)), np.float32)
+        asker[0] = history.lengths
+        asker[1] = usual(history.indptr, events, liked, 0.995)
+        asker[2] = usual(history.indptr, events, liked, 0.6)
+        asker[3] = row_sums(history.indptr, (since < SITTING).astype(np.float32))
+        asker[4] = np.where(history.lengths > 0, np.append(0, since)[history.indptr[1:]], np.nan)
+        asker[5] = moments > self.end
+        return asker

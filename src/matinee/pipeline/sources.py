@@ -1,0 +1,136 @@
+"""Which sources the default pipeline uses, given what a log has."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from matinee.data.dataset import Dataset
+from matinee.models import ALS, EASE, Content, ItemKNN, Model, Popular, Transitions, Trending, UserKNN
+from matinee.models.ease import default_regularisation
+from matinee.pipeline.personal import Demographic, Favourites
+from matinee.workers import Workers
+
+
+class Source(NamedTuple):
+    name: str
+    model: Model
+
+
+class View(NamedTuple):
+    """One way to ask a fitted model, with `settings` that change only how a history is weighed.
+
+    It proposes `quota` candidates, at least ten so that its own top ten can be measured, and scores all.
+    `prior` is its weight before the ranker has learned anything.
+    """
+
+    label: str
+    quota: int
+    prior: float
+    settings: dict[str, Any]
+
+
+class Plan(NamedTuple):
+    """A model to fit once, the views of it that become sources, and the settings worth tuning."""
+
+    name: str
+    model: Model
+    views: list[View]
+    ladders: dict[str, list[Any]]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name} {view.label}".strip() for view in self.views]
+
+    def fit(self, data: Dataset, workers: Workers) -> list[Source]:
+        fitted = self.model.using().fit(data, workers)
+        views = zip(self.names, self.views, strict=True)
+        return [Source(name, fitted.model_copy(update=view.settings)) for name, view in views]
+
+
+def _view(quota: int, prior: float, label: str = "", *, when: bool = True, **settings: Any) -> list[View]:
+    return [View(label, quota, prior, settings)] if when else []
+
+
+def _plan(name: str, model: Model, *views: list[View], ladders: dict[str, list[Any]] | None = None) -> Plan:
+    return Plan(name, model, [view for group in views for view in group], ladders or {})
+
+
+def line_up(data: Dataset, repeats: bool, seed: int) -> list[Plan]:
+    plans = [*_for_everyone(data), *_collaborative(data), *_in_sequence(data), *_personal(data, repeats)]
+    return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
+
+
+def _for_everyone(data: Dataset) -> list[Plan]:
+    return [
+        _plan("popular", Popular(), _view(10 if data.timed else 20, 0.05)),
+        _plan("trending", Trending(half_life=7), _view(25, 0.05, when=data.timed)),
+        _plan("trending today", Trending(half_life=0.7), _view(10, 0, when=data.timed)),
+        _plan("trending slowly", Trending(half_life=60), _view(25, 0, when=data.timed)),
+        _plan("demographic", Demographic(), _view(10, 0, when=data.traits.width > 0)),
+    ]
+
+
+def _collaborative(data: Dataset) -> list[Plan]:
+    """With times, order and trends decide a list. Without, these models do, and so they are tuned."""
+    events, timed = data.histories, data.timed
+    dislikes = not events.liked.all()
+    ridge = default_regularisation(events.item_totals())
+    # The exact solve is cubic in its items and is repeated for validation, so its size follows the log's.
+    dense_items = int(np.clip(40 * len(events.items) ** (1 / 3), 3000, 8000))
+    return [
+        _plan(
+            "ease",
+            EASE(disliked=1, regularisation=ridge, dense_items=dense_items),
+            _view(20 if timed else 50, 0 if dislikes else 0.3),
+            _view(30, 0.3, "liked", when=dislikes, disliked=-0.2),
+            _view(30, 0.1, "amounts", when=bool(events.strengths.max() > 1), amounts=1),
+            _view(30, 0.1, "recent", when=timed, recency=0.9, disliked=0.5),
+            _view(30, 0, "latest", when=timed, recency=0.7),
+            ladders=None if timed else {"regularisation": [ridge * 2.5**step for step in range(-3, 4)]},
+        ),
+        _plan(
+            "als",
+            ALS(),
+            _view(15 if timed else 30, 0.2),
+            ladders=None if timed else {"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]},
+        ),
+        _plan("user-knn", UserKNN(disliked=0.2, max_users=20_000), _view(20, 0.2)),
+        _plan(
+            "item-knn",
+            ItemKNN(neighbours=200, popularity_damping=0.1),
+            _view(10 if timed else 30, 0.1, recency=0.9 if timed else 1),
+        ),
+    ]
+
+
+def _in_sequence(data: Dataset) -> list[Plan]:
+    timed = data.timed
+    return [
+        _plan(
+            "transitions",
+            Transitions(),
+            _view(30, 0.1, when=timed, recency=0.85, disliked=0.7),
+            _view(15, 0, "latest", when=timed, recency=0.4, disliked=1),
+        ),
+        _plan("transitions both ways", Transitions(backward=1, disliked=1), _view(30, 0, when=timed, recency=0.75)),
+    ]
+
+
+def _personal(data: Dataset, repeats: bool) -> list[Plan]:
+    described = data.terms.width > 0
+    return [
+        _plan(
+            "content",
+            Content(),
+            _view(10, 0.1, when=described),
+            _view(10, 0, "latest", when=described and data.timed, recency=0.7, disliked=1),
+        ),
+        _plan(
+            "favourites",
+            Favourites(),
+            _view(30, 0.5, when=repeats),
+            _view(30, 0.2, "recent", when=repeats and data.timed, recency=0.9),
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""The public object. Outside ids and titles stop here."""

@@ -1,0 +1,96 @@
+"""One person's request, from an id, some titles or an export, as a query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from matinee.data.dataset import Dataset
+from matinee.data.events import Events
+from matinee.data.feedback import LIKED_SHARE, Feedback
+from matinee.data.queries import Queries
+from matinee.data.reading.requests import Diary
+from matinee.errors import MatineeError
+from matinee.kernels.types import Doubles, Indices
+from matinee.recommender.titles import Titles
+
+
+class History(NamedTuple):
+    """One person's events, matched to a model's items. A time that is not known is NaN."""
+
+    items: Indices
+    values: Doubles
+    times: Doubles
+    unmatched: tuple[str, ...] = ()
+    """The rows that matched no item, or several, as they were written."""
+
+    @classmethod
+    def of(cls, items: list[int], value: float) -> History:
+        return cls(np.sort(np.array(items, np.int32)), np.full(len(items), value), np.full(len(items), np.nan))
+
+
+def id_text(value: Any) -> str:
+    """Ids are text, so 7, 7.0 and "7" are one id."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def id_texts(values: Any) -> list[str]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return [] if values is None else [id_text(value) for value in (values if several else [values])]
+
+
+def seconds(moment: datetime | float | None) -> float:
+    if isinstance(moment, datetime):
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return np.nan if moment is None else float(moment)
+
+
+def match_diary(diary: Diary, titles: Titles, feedback: Feedback) -> History:
+    rows = diary.rows
+    keys = rows.select("item", "imdb", "title", "year").rows()
+    matches = {key: titles.match(*key) for key in set(keys)}
+    items = np.array([matches[key] for key in keys], np.int32)
+    missed = (
+        f"{title or item or imdb}{f' ({year})' if year else ''}"
+        for item, imdb, title, year in keys
+        if matches[item, imdb, title, year] < 0
+    )
+    values, found = _on_scale(rows["rating"].to_numpy(), diary.top, feedback), items >= 0
+    return History(items[found], values[found], rows["time"].to_numpy()[found], tuple(dict.fromkeys(missed)))
+
+
+def _on_scale(ratings: Doubles, top: float | None, feedback: Feedback) -> Doubles:
+    """An export's ratings in the model's terms. An unrated row counts as a like."""
+    if top is None:
+        if feedback.rated and (outside := ratings[ratings > feedback.high]).size:
+            raise MatineeError(f"The history has the rating {outside[0]:g}, but the model has {feedback.describe()}.")
+        values = ratings
+    elif feedback.kind == "ratings":
+        values = np.clip(ratings / top * feedback.high, feedback.low, feedback.high)
+    else:
+        values = np.where(ratings >= LIKED_SHARE * top, feedback.like, feedback.dislike)
+    return np.where(np.isnan(ratings), feedback.like, values)
+
+
+def personal_query(data: Dataset, user: int, additions: list[History], moment: float) -> Queries:
+    """The trained history of `user`, if any, and then the additions. Those without a time happen just now."""
+    query = data.queries(np.array([user], np.int32), np.array([moment]))
+    if not any(len(added.items) for added in additions):
+        return query
+    known = query.history
+    items, values, times = (np.concatenate(parts) for parts in zip(*(added[:3] for added in additions), strict=True))
+    if np.isnan(moment) or not data.timed:
+        moment = float(np.nanmax(np.append(times + 1, query.moments)))
+    history = Events.group(
+        np.zeros(len(known.items) + len(items), np.int32),
+        np.concatenate([known.items, items]),
+        np.concatenate([known.values, values], dtype=np.float32),
+        np.concatenate([known.times, np.where(np.isnan(times), moment, times)]),
+        (1, known.width),
+        data.feedback,
+    )
+    undated = len(np.unique(items[np.isnan(times)]))
+    return Queries(history.merged(), np.array([moment]), query.users, np.zeros(1, np.bool_), query.traits, undated)

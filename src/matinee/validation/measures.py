@@ -1,0 +1,33 @@
+"""How good a list is."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from matinee.kernels.types import Doubles, Indices, Mask, Sparse
+from matinee.models.base import Model
+from matinee.validation.trials import Trial
+from matinee.workers import Workers, batches
+
+K = 10
+
+
+def is_wanted(rows: Indices, items: Indices, wanted: Sparse) -> Mask:
+    """Whether each of `items` is among the wanted ones of its row. Item -1 never is."""
+    width = np.int64(wanted.width + 1)
+    return np.isin(rows * width + items, wanted.rows * width + wanted.indices, kind="sort")
+
+
+def ndcg(lists: Indices, wanted: Sparse) -> Doubles:
+    """Each list's discounted gain, as a share of the best possible. Every row must want something."""
+    count, length = lists.shape
+    gains = 1 / np.log2(np.arange(2, length + 2))
+    hits = is_wanted(np.arange(count, dtype=np.int32)[:, None], lists, wanted)
+    return hits @ gains / np.cumsum(gains)[np.minimum(wanted.lengths, length) - 1]
+
+
+def trial_ndcg(model: Model, trial: Trial, workers: Workers) -> Doubles:
+    """NDCG@10 on each visit, for a model fitted on the trial's data."""
+    blocks = batches(len(trial.queries), model.batch_size(trial.wanted.width))
+    lists = workers.map(lambda rows: model.retrieve(trial.queries[rows], K).items, blocks)
+    return ndcg(np.concatenate(lists), trial.wanted)
