@@ -44,6 +44,8 @@ def train(
     with terminal.progress() as progress:
         trained = matinee.train(data, chosen, threads=threads, progress=progress)
     trained.save(out)
+    # Compiling what a request needs now keeps the first `matinee recommend` quick.
+    trained.recommend(trained.users[0])
     terminal.say(f"Trained {chosen.name} in {time.perf_counter() - started:.1f} s, and saved it to {out}")
     show_validation(trained)
 

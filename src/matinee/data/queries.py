@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from matinee.data.events import Events
 from matinee.data.feedback import Feedback
 from matinee.kernels import histories
 from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse, bounds
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,7 @@ class Queries:
     """The asker's attributes, as a row of `Dataset.traits`."""
     unordered: int = 0
     """How many events at the end of each history came as a set, such as a few named favourites."""
+    _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def anonymous(cls, history: Events, moment: float) -> Queries:
@@ -41,6 +46,12 @@ class Queries:
         count = len(items)
         history = Events(np.arange(count + 1), items, np.ones(count, np.float32), np.zeros(count), width, Feedback())
         return cls.anonymous(history, np.inf)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """What several models, or a score and its explanation, all need is computed once for the batch."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
 
     def faded(self, weights: Floats, recency: float) -> Sparse:
         """Queries by items: a weight for each event, multiplied by `recency` for every event after it."""

@@ -7,79 +7,56 @@ from functools import cache
 
 import numpy as np
 
+from matinee.kernels.simd import dot, load, prefetch, store
 from matinee.kernels.types import Floats, Sparse, kernel, unsigned
 
-LANES = 8
-
-
-def aligned(rows: int, width: int) -> Floats:
-    """A matrix of zeros that starts on a cache line, so that no vector load straddles two."""
-    memory = np.zeros(rows * width + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + rows * width].reshape(rows, width)
+_CHUNK = 24
 
 
 @cache
-def solver(width: int) -> Callable[[Sparse, int, Floats, Floats, Floats, int], None]:
-    """The solver for one number of factors. Knowing it at compile time unrolls every inner loop."""
+def solver(width: int) -> Callable[[Sparse, int, Floats, Floats, int, float], None]:
+    """The solver for one number of factors, which it must know at compile time."""
 
     @kernel
-    def solve(extra: Sparse, start: int, fixed: Floats, vectors: Floats, scratch: Floats, steps: int) -> None:
+    def solve(extra: Sparse, start: int, fixed: Floats, vectors: Floats, steps: int, stride: float) -> None:
         """Improve `vectors`, which belong to the rows from `start` on, by conjugate gradients.
 
         Each row solves (I + sum of c y y') x = sum of (1 + c) y, where y runs over its rows of `fixed`
-        and c over its values in `extra`. `scratch` has three rows.
+        and c over its values in `extra`. It then moves `stride` times as far as the steps led.
         """
         indptr, indices, values, _ = extra
-        residual, direction, product = scratch[0], scratch[1], scratch[2]
-        zero, one = np.float32(0), np.float32(1)
+        last, alongs = len(indices) - 1, np.empty(_CHUNK, np.float32)
         for row in range(len(vectors)):
             first, stop = indptr[start + row], indptr[start + row + 1]
-            for f in range(width):
-                direction[f] = vectors[row, f] if stop > first else zero
-                vectors[row, f] = direction[f]
-            norm = zero
-            # Step 0 finds the residual; each later one multiplies a search direction by the system.
+            x = (stop > first) * load(vectors, row, width)
+            direction, residual, move, norm = x, x, 0 * x, np.float32(1)
+            # Step 0 finds the residual at x. Each later one multiplies a search direction by the system.
             for step in range(steps + 1):
-                target = one if step == 0 else zero
-                curvature = zero
-                for f in range(width):
-                    product[f] = direction[f]
-                    curvature += direction[f] * direction[f]
-                for at in range(first, stop, 4):
-                    # Four rows a pass. Past the end, the last row stands in with no weight.
-                    e0, e1 = unsigned(at), unsigned(min(at + 1, stop - 1))
-                    e2, e3 = unsigned(min(at + 2, stop - 1)), unsigned(min(at + 3, stop - 1))
-                    a, b = unsigned(indices[e0]), unsigned(indices[e1])
-                    c, d = unsigned(indices[e2]), unsigned(indices[e3])
-                    da = db = dc = dd = zero
-                    for f in range(width):
-                        da += fixed[a, f] * direction[f]
-                        db += fixed[b, f] * direction[f]
-                        dc += fixed[c, f] * direction[f]
-                        dd += fixed[d, f] * direction[f]
-                    wa = values[e0] * (da - target) - target
-                    wb = values[e1] * (db - target) - target if at + 1 < stop else zero
-                    wc = values[e2] * (dc - target) - target if at + 2 < stop else zero
-                    wd = values[e3] * (dd - target) - target if at + 3 < stop else zero
-                    curvature += wa * da + wb * db + wc * dc + wd * dd
-                    if step < steps:  # The last step needs only the curvature.
-                        for f in range(width):
-                            product[f] += wa * fixed[a, f] + wb * fixed[b, f] + wc * fixed[c, f] + wd * fixed[d, f]
+                target = np.float32(step == 0)
+                product, curvature = direction, dot(direction, direction)
+                # Dots and sums take turns in chunks, since each needs most of the registers.
+                for chunk in range(first, stop, _CHUNK):
+                    size = min(_CHUNK, stop - chunk)
+                    for at in range(size):
+                        if step == 0:
+                            prefetch(fixed, indices[unsigned(min(chunk + at + _CHUNK, last))], width)
+                        alongs[at] = dot(load(fixed, indices[unsigned(chunk + at)], width), direction)
+                    for at in range(size):
+                        weight = values[unsigned(chunk + at)] * (alongs[at] - target) - target
+                        curvature += weight * alongs[at]
+                        alongs[at] = weight
+                    for at in range(size if step < steps else 0):  # The last step needs only the curvature.
+                        product = product + alongs[at] * load(fixed, indices[unsigned(chunk + at)], width)
                 if step == 0:
-                    for f in range(width):
-                        residual[f] = -product[f]
-                        direction[f] = -product[f]
-                        norm += product[f] * product[f]
+                    direction = residual = -1 * product
+                    norm = dot(residual, residual)
                 else:
-                    length, previous, norm = norm / curvature, norm, zero
-                    for f in range(width):
-                        vectors[row, f] += length * direction[f]
-                        residual[f] -= length * product[f]
-                        norm += residual[f] * residual[f]
-                    for f in range(width):
-                        direction[f] = residual[f] + norm / previous * direction[f]
+                    move = move + norm / curvature * direction
+                    residual = residual - norm / curvature * product
+                    previous, norm = norm, dot(residual, residual)
+                    direction = residual + norm / previous * direction
                 if norm < 1e-14:
                     break
+            store(vectors, row, x + stride * move)
 
     return solve

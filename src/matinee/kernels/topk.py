@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from matinee.kernels.types import Floats, Indices, Offsets, kernel, unsigned
+from matinee.kernels.types import Floats, Indices, Offsets, helper, kernel, unsigned
 
 _LANES = 32
 
 
-@kernel
+@helper
 def _sink(items: Indices, scores: Floats, size: int, item: int, score: float) -> None:
     """Replace the root of a heap that keeps its worst entry there."""
     at = 0
@@ -29,13 +29,42 @@ def _sink(items: Indices, scores: Floats, size: int, item: int, score: float) ->
     items[unsigned(at)], scores[unsigned(at)] = item, score
 
 
-@kernel
+@helper
+def _floor(row: Floats, count: int) -> float:
+    """A value below the best `count` of `row`, and as a rule above nearly all the rest.
+
+    The row is dealt into a few more piles than `count`. Each pile's maximum is a different entry, so at
+    least `count` entries reach the count-th highest of those maxima.
+    """
+    piles = (2 * count + _LANES - 1) // _LANES * _LANES
+    floor = np.float32(-np.inf)
+    if piles * piles > 32 * len(row) or 4 * piles > len(row):
+        return floor  # type: ignore[return-value]
+    maxima = np.empty(piles, np.float32)
+    for pile in range(piles):
+        maxima[pile] = floor
+    for start in range(0, len(row) - 4 * piles + 1, 4 * piles):
+        for pile in range(piles):
+            highest = maxima[pile]
+            for deal in range(4):
+                value = row[unsigned(start + deal * piles + pile)]
+                highest = value if value > highest else highest
+            maxima[pile] = highest
+    for pile in range(piles):
+        reached = np.int32(0)
+        for other in range(piles):
+            reached = np.int32(reached + np.int32(maxima[other] >= maxima[pile]))
+        floor = max(floor, maxima[pile] if reached >= count else floor)
+    return np.nextafter(floor, np.float32(-np.inf))  # type: ignore[return-value]
+
+
+@helper
 def select(row: Floats, items: Indices, scores: Floats) -> int:
     """Fill `items` and `scores` with the best of `row`, best first, padded with -1. Returns how many."""
     size = len(items)
     for slot in range(size):
         items[slot], scores[slot] = -1, -np.inf
-    floor = scores[0]
+    floor = _floor(row, size)
     whole = len(row) - len(row) % _LANES
     for start in range(0, len(row), _LANES):
         # Most blocks hold nothing above the floor, and this test of a whole block compiles to vector code.
@@ -48,7 +77,7 @@ def select(row: Floats, items: Indices, scores: Floats) -> int:
         for item in range(start, min(start + _LANES, len(row))):
             if row[unsigned(item)] > floor:
                 _sink(items, scores, size, item, row[unsigned(item)])
-                floor = scores[0]
+                floor = max(floor, scores[0])
     found = 0
     for last in range(size - 1, -1, -1):
         item, score = items[0], scores[0]

@@ -16,7 +16,7 @@ from matinee.kernels.types import Floats, Indices, kernel, unsigned
 
 MAX_LEAVES = 32
 SPLITS_A_PASS = 4
-_ROWS = 256
+_ROWS = 192
 
 
 class Forest(NamedTuple):
@@ -33,8 +33,14 @@ def add_forest(forest: Forest, features: Floats, out: Floats) -> None:
     """Add the trees' values to `out`. `features` has a row per feature and a column per entry of `out`."""
     columns, thresholds, rules_out, leaves = forest
     gone, none = np.zeros(_ROWS, np.uint32), np.uint32(0)
+    block = np.zeros((len(features), _ROWS), np.float32)
     for start in range(0, len(out), _ROWS):
         count = min(_ROWS, len(out) - start)
+        # A copy stays in cache, and can be read to a whole number of vectors.
+        padded = (count + 31) & ~31
+        for feature in range(len(features)):
+            for row in range(count):
+                block[feature, row] = features[feature, unsigned(start + row)]
         for tree in range(len(columns)):
             for split in range(0, columns.shape[1], SPLITS_A_PASS):
                 a, b = unsigned(columns[tree, split]), unsigned(columns[tree, split + 1])
@@ -43,16 +49,16 @@ def add_forest(forest: Forest, features: Floats, out: Floats) -> None:
                 tc, td = thresholds[tree, split + 2], thresholds[tree, split + 3]
                 ra, rb = rules_out[tree, split], rules_out[tree, split + 1]
                 rc, rd = rules_out[tree, split + 2], rules_out[tree, split + 3]
-                for row in range(count):
-                    at = unsigned(start + row)
+                for row in range(padded):
                     gone[row] |= (
-                        (ra if features[a, at] > ta else none)
-                        | (rb if features[b, at] > tb else none)
-                        | (rc if features[c, at] > tc else none)
-                        | (rd if features[d, at] > td else none)
+                        (ra if block[a, row] > ta else none)
+                        | (rb if block[b, row] > tb else none)
+                        | (rc if block[c, row] > tc else none)
+                        | (rd if block[d, row] > td else none)
                     )
             for row in range(count):
                 out[unsigned(start + row)] += leaves[tree, unsigned(trailing_zeros(np.uint32(~gone[row])))]
+            for row in range(padded):
                 gone[row] = 0
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -21,10 +22,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 unsigned = np.uint64
 
 
+# Sums may be reordered, while NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def kernel(function: F) -> F:
-    """Compile lazily, cache, release the GIL, and let sums be reordered while NaN keeps its meaning."""
-    options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast("F", numba.njit(cache=True, nogil=True, **options)(function))
+    """Compiled on first use, cached on disk, and run without the GIL."""
+    return cast("F", numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: F) -> F:
+    """For kernels alone to call, which spares compiling a way in from Python."""
+    return cast("F", register_jitable(**_OPTIONS)(function))
 
 
 class Sparse(NamedTuple):
@@ -107,6 +116,10 @@ class Sparse(NamedTuple):
         _fill_transposed(self, indptr.copy(), result)
         return result
 
+    def normalised(self) -> Sparse:
+        """Each row scaled so that its absolute values sum to one."""
+        return Sparse(self.indptr, self.indices, _shares(self.indptr, self.values), self.width)
+
     def row_sums(self) -> Floats:
         return row_sums(self.indptr, self.values)
 
@@ -139,6 +152,18 @@ def row_sums(indptr: Offsets, values: Floats) -> Floats:
             total += values[unsigned(entry)]
         sums[row] = total
     return sums
+
+
+@kernel
+def _shares(indptr: Offsets, values: Floats) -> Floats:
+    shares = values.copy()
+    for row in range(len(indptr) - 1):
+        total = 1e-30
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += abs(values[entry])
+        for entry in range(indptr[row], indptr[row + 1]):
+            shares[entry] /= total
+    return shares
 
 
 @kernel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,7 +18,7 @@ from matinee.settings import Settings
 from matinee.workers import Workers
 
 # Scores held at once for a batch of queries: enough for a fast matrix product, few enough to stay in cache.
-BATCH_CELLS = 1 << 19
+BATCH_CELLS = 1 << 21
 
 
 class Model(Settings):
@@ -34,11 +34,25 @@ class Model(Settings):
     repeats: bool = Field(False, description="Recommend items that the user has already had.")
     seed: int = Field(0, ge=0, lt=2**31, description="Seed for everything random.")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Pydantic would keep private attributes aside, where each look-up takes a microsecond.
+        if name.startswith("_"):
+            vars(self)[name] = value
+        else:
+            super().__setattr__(name, value)
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        """What fitting has set."""
+        return {name[1:]: value for name, value in vars(self).items() if name.startswith("_")}
+
     def fit(self, data: Dataset, workers: Workers | None = None) -> Self:
         """Learn from `data`, forgetting any earlier fit."""
+        for name in self.learned:
+            del vars(self)[f"_{name}"]
         with workers or Workers() as ready:
             self._fit(data, ready)
-        for learned in (self.__pydantic_private__ or {}).values():
+        for learned in self.learned.values():
             values = learned.values if isinstance(learned, Sparse) else learned
             if isinstance(values, np.ndarray) and values.dtype.kind == "f" and not np.isfinite(values.sum()):
                 raise MatineeError(f"{self.name} diverged. Raise its regularisation, or lower its rate or weights.")

@@ -37,7 +37,9 @@ class HistoryModel(Model):
 
     def weights(self, queries: Queries) -> Sparse:
         """Queries by items, with an entry for every event."""
-        return queries.faded(self._weigh(queries.history), self.recency)
+        key = (self.disliked, self.amounts)
+        plain = queries.once(key, lambda: self._weigh(queries.history))
+        return queries.once((*key, self.recency), lambda: queries.faded(plain, self.recency))
 
 
 class LinkedItems(HistoryModel):

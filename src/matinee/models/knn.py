@@ -92,13 +92,16 @@ class UserKNN(Neighbourhood):
         self._likes = self.training_matrix(events).take(pool)
 
     def _neighbours(self, queries: Queries) -> tuple[Sparse, Sparse]:
+        return queries.once((id(self._likes), self.recency, self.disliked), lambda: self._search(queries))
+
+    def _search(self, queries: Queries) -> tuple[Sparse, Sparse]:
         """The queries' own vectors, and their neighbours with weights that sum to one."""
         history = queries.history
         own = queries.faded(self._compared(history) * self._item_weights[history.items], self.recency)
         sizes = similarity.sizes(own, self._measure.jaccard)
         skip = self._place[queries.users]
         near = similarity.nearest(own, 0, sizes, skip, self._columns, self._measure, self.neighbours)
-        return own, near.with_values(near.values / np.repeat(near.row_sums(), near.lengths))
+        return own, near.normalised()
 
     def _score(self, queries: Queries) -> Floats:
         return zero_as_nan(times(self._neighbours(queries)[1], self._likes))

@@ -55,9 +55,7 @@ class Transitions(LinkedItems):
         self._penalties = (self.popularity_damping * np.log1p(counts)).astype(np.float32)
 
     def weights(self, queries: Queries) -> Sparse:
-        weights = super().weights(queries)
-        totals = weights.with_values(np.abs(weights.values)).row_sums()
-        return weights.with_values(weights.values / np.repeat(np.maximum(totals, 1e-30), queries.history.lengths))
+        return super().weights(queries).normalised()
 
     def _score(self, queries: Queries) -> Floats:
         scores = super()._score(queries)

@@ -96,7 +96,7 @@ def _collaborative(data: Dataset) -> list[Plan]:
             _view(15 if timed else 30, 0.2),
             ladders=None if timed else {"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]},
         ),
-        _plan("user-knn", UserKNN(disliked=0.2, max_users=20_000), _view(20, 0.2)),
+        _plan("user-knn", UserKNN(max_users=20_000), _view(20, 0.2)),
         _plan(
             "item-knn",
             ItemKNN(neighbours=200, popularity_damping=0.1),

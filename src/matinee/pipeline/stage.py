@@ -38,7 +38,7 @@ class Stage(NamedTuple):
         return cls(sources, quotas, Context.of(data))
 
     def batch_size(self, width: int) -> int:
-        return max(1, min(64, 8 * BATCH_CELLS // (width * len(self.sources))))
+        return max(1, min(64, 2 * BATCH_CELLS // (width * len(self.sources))))
 
     def tables(self, queries: Queries) -> Floats:
         """Every source's scores: sources by queries by items."""

@@ -54,8 +54,7 @@ def pack(root: Any) -> tuple[Any, Arrays]:
             arrays[key] = np.ascontiguousarray(value)
             return {"array": key}
         if isinstance(value, Model):
-            learned = {name.lstrip("_"): part for name, part in (value.__pydantic_private__ or {}).items()}
-            return {"model": value.name, "settings": value.model_dump(mode="json"), "learned": each(learned)}
+            return {"model": value.name, "settings": value.model_dump(mode="json"), "learned": each(value.learned)}
         if type(value).__name__ in _RECORDS:
             names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
             return {"record": type(value).__name__, "fields": each({name: getattr(value, name) for name in names})}
