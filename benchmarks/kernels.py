@@ -1,6 +1,8 @@
 """Single models beside their fastest peers, on the same 0/1 matrix and the same settings."""
 
+import os
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +63,8 @@ class Bench:
 
         def with_irspack() -> tuple[Any, Any]:
             settings = {"alpha0": 1, "nu": 0, "loss_type": "ORIGINAL", "train_epochs": ITERATIONS, "n_threads": THREADS}
-            model = irspack.IALSRecommender(weighted, FACTORS, reg=RIDGE, **settings).learn()
+            with redirect_stdout(None):
+                model = irspack.IALSRecommender(weighted, FACTORS, reg=RIDGE, **settings).learn()
             return model.get_user_embedding(), model.get_item_embedding()
 
         def with_implicit() -> tuple[Any, Any]:
@@ -72,7 +75,12 @@ class Bench:
             return f"loss {self.loss(*(result.model.vectors() if name == 'matinee' else result)):.4f}"
 
         weighted = self.matrix * CONFIDENCE
-        rivals = {"matinee": self.matinee_als, "rusket": with_rusket, "irspack": with_irspack, "implicit": with_implicit}
+        rivals = {
+            "matinee": self.matinee_als,
+            "rusket": with_rusket,
+            "irspack": with_irspack,
+            "implicit": with_implicit,
+        }
         report(f"{self.name}, ALS fit", race(rivals), quality)
 
     def accuracy(self, name: str, result: Any) -> str:
@@ -123,6 +131,7 @@ class Bench:
 
 
 def run(folder: Path) -> None:
+    os.environ["IRSPACK_NUM_THREADS_DEFAULT"] = str(THREADS)
     warnings.simplefilter("ignore")  # The peers' advice on threads and formats.
     for name, log in (
         ("MovieLens 1M", logs.as_frame(logs.public(folder, "ml-1m"))),

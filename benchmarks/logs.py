@@ -36,6 +36,12 @@ def generated(events: int, users: int, items: int, seed: int = 0) -> pl.DataFram
     return log.sample(min(events, log.height), seed=seed).sort("timestamp", "user", "item")
 
 
+def side_tables(data: matinee.Dataset) -> dict[str, pl.DataFrame]:
+    """A data set's catalogue and user table, as `matinee.read` takes them."""
+    sides = {"items": (data.items, data.catalogue), "users": (data.users, data.people)}
+    return {key: table.with_columns(id=ids.names) for key, (ids, table) in sides.items() if table.width}
+
+
 def as_frame(data: matinee.Dataset) -> pl.DataFrame:
     events = data.histories
     columns = {"user": data.users.names.gather(events.rows), "item": data.items.names.gather(events.items)}

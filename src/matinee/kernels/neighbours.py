@@ -69,7 +69,7 @@ def gram_rows(rows: Sparse, start: int, columns: Columns, out: Floats) -> None:
 @helper
 def _similarity(dot: float, own: float, other: float, jaccard: bool, shrinkage: float) -> float:
     value = dot / ((own + other - dot if jaccard else own * other) + shrinkage)
-    return value if dot > 0 else np.float32(np.nan)  # type: ignore[return-value]
+    return value if dot > 0 else np.float32(np.nan)
 
 
 @kernel

@@ -39,7 +39,7 @@ def _floor(row: Floats, count: int) -> float:
     piles = (2 * count + _LANES - 1) // _LANES * _LANES
     floor = np.float32(-np.inf)
     if piles * piles > 32 * len(row) or 4 * piles > len(row):
-        return floor  # type: ignore[return-value]
+        return floor
     maxima = np.empty(piles, np.float32)
     for pile in range(piles):
         maxima[pile] = floor
@@ -55,7 +55,7 @@ def _floor(row: Floats, count: int) -> float:
         for other in range(piles):
             reached = np.int32(reached + np.int32(maxima[other] >= maxima[pile]))
         floor = max(floor, maxima[pile] if reached >= count else floor)
-    return np.nextafter(floor, np.float32(-np.inf))  # type: ignore[return-value]
+    return np.nextafter(floor, np.float32(-np.inf))
 
 
 @helper

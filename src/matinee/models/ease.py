@@ -42,7 +42,8 @@ class EASE(HistoryModel):
         counts = by_item.lengths
         used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].astype(np.int32)
         ridge = self.regularisation or default_regularisation(counts)
-        penalties = ridge + by_item.with_values(by_item.values**2).row_sums() * self.dropout / (1 - self.dropout)
+        penalties = by_item.with_values(by_item.values**2 * (self.dropout / (1 - self.dropout))).row_sums()
+        penalties += ridge
         self._head = np.sort(used[: self.dense_items])
         self._place = np.full(len(counts), -1, np.int32)
         self._place[self._head] = np.arange(len(self._head))

@@ -26,7 +26,7 @@ class Popular(Model):
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         histories = data.histories
-        self._shares = histories.item_totals(np.where(histories.liked, 1, DISLIKE_VOTE)) / max(histories.height, 1)
+        self._shares = histories.item_totals(np.where(histories.liked, 1, DISLIKE_VOTE) / max(histories.height, 1))
 
     def _score(self, queries: Queries) -> Floats:
         return np.repeat(self._shares[None], len(queries), axis=0)

@@ -35,7 +35,7 @@ def dense_weights(by_item: Sparse, penalties: Floats, workers: Workers) -> Float
         if failed:
             raise MatineeError("ease cannot be solved with so little regularisation. Raise it.")
         spotri(matrix.T, lower=1, overwrite_c=1)
-    scale = -1 / matrix.diagonal()
+    scale = -np.reciprocal(matrix.diagonal())
     workers.map(lambda first: dense.mirror_and_scale(matrix, scale, first, workers.threads), range(workers.threads))
     np.fill_diagonal(matrix, 0)
     return matrix

@@ -11,7 +11,7 @@ from matinee.errors import MatineeError
 from matinee.models import REGISTERED, Model
 from matinee.pipeline.auto import Auto
 
-MODELS: dict[str, type[Model]] = {model.name: model for model in (Auto, *REGISTERED)}
+MODELS: dict[str, type[Model]] = {Auto.name: Auto} | {model.name: model for model in REGISTERED}
 
 
 def model_class(name: str) -> type[Model]:

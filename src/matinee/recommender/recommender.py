@@ -92,7 +92,7 @@ class Recommender:
         if users is not None or visits is not None:
             if any(part is not None for part in (user, likes, dislikes, history)):
                 raise MatineeError("Ask for one person (user, likes, history) or for many (users, visits), not both.")
-            many = {"exclude": exclude, "at": at, "reasons": bool(reasons), "threads": threads}
+            many: dict[str, Any] = {"exclude": exclude, "at": at, "reasons": bool(reasons), "threads": threads}
             return pl.concat(self.recommend_batches(users, n, visits=visits, **many))
         if isinstance(user, Iterable) and not isinstance(user, str):
             raise MatineeError("user takes one id. For several, use users=[...].")

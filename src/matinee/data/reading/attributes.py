@@ -157,9 +157,9 @@ def _typed(table: Table, column: str, role: str) -> tuple[str, pl.Series | None]
         return name, None
     if role == "item" and (key in names.YEAR or key in ("releasedate", "released", "published", "publicationdate")):
         return "year", text.str.extract(r"\b([12]\d{3})\b").cast(pl.Float64)
-    if names.stem(column) == key and mostly(r"^[-+$€£]?[\d.,' ]+%?$"):
-        if (values := numbers(table, column)).count() >= 0.95 * text.count():
-            return name, values.set(~values.is_finite() | text.is_null(), None)
+    numeric = names.stem(column) == key and mostly(r"^[-+$€£]?[\d.,' ]+%?$")
+    if numeric and (values := numbers(table, column)).count() >= 0.95 * text.count():
+        return name, values.set(~values.is_finite() | text.is_null(), None)
     if mostly(r"^\[.*\]$"):
         return name, pl.Series([_entries(_literal(value)) if value else None for value in text], dtype=_CATEGORIES)
     return name, text if key.endswith(_PROSE) else _list_or_prose(text)

@@ -9,10 +9,10 @@ import polars as pl
 
 from matinee.data.ids import Ids
 from matinee.data.reading.table import Table, as_text, shown
-from matinee.kernels.types import Doubles, Indices
+from matinee.kernels.types import Doubles, Indices, Mask
 
 # Above this a float has lost digits, and two ids may have become one.
-_EXACT = {pl.Float32: 2**24, pl.Float64: 2**53}
+_EXACT: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
 class Coded(NamedTuple):
@@ -33,8 +33,8 @@ class Coded(NamedTuple):
         names = as_text(distinct).append(pl.Series([None], dtype=pl.String))
         return cls(names, codes.cast(pl.Int32).fill_null(len(distinct)).to_numpy())
 
-    def __getitem__(self, rows: object) -> Coded:  # type: ignore[override]
-        return Coded(self.names, self.codes[rows])  # type: ignore[call-overload]
+    def only(self, rows: Mask | slice) -> Coded:
+        return Coded(self.names, self.codes[rows])
 
     def used(self) -> pl.Series:
         present = np.zeros(len(self.names), np.bool_)
@@ -52,7 +52,7 @@ def read_ids(table: Table, column: str) -> Coded:
     cells = table.frame[column]
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         raise table.error(f"{table.label(column)} holds {cells.dtype.base_type()} values, not ids.")
-    if cells.dtype.is_float() and (cells.abs() >= _EXACT.get(type(cells.dtype), 0)).and_(cells.is_not_nan()).any():
+    if cells.dtype.is_float() and (cells.drop_nans().abs() >= _EXACT.get(type(cells.dtype), 0)).any():
         raise table.error(f"{table.label(column)} holds floats too large to keep every digit. Store ids as text.")
     coded = Coded.of(cells)
     if cells.has_nulls() or coded.names.null_count() > 1:

@@ -69,7 +69,7 @@ def table_of(
     seen: Counter[str] = Counter()
     columns = {}
     for place, at in enumerate(used, start=1):
-        name = labels[at] or str(place)
+        name = labels[at] or (f"unnamed {place}" if header else str(place))
         seen[name] += 1
         columns[name if seen[name] == 1 else f"{name} ({seen[name]})"] = cells.to_series(at)
     table = Table(pl.DataFrame(columns), source, options, header is not None, locate)

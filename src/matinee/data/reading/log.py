@@ -58,18 +58,18 @@ def _assemble(log: Table, item_tables: list[Table], user_tables: list[Table]) ->
     )
     _require_rows(log)
     good = ~log.ignored if log.ignored.any() else slice(None)
-    user_ids, people = _side(user_tables, "user", roles.user, users[good])
-    item_ids, catalogue = _side(item_tables or _inline_catalogue(log, roles), "item", roles.item, items[good])
+    user_ids, people = _side(user_tables, "user", roles.user, users.only(good))
+    item_ids, catalogue = _side(item_tables or _inline_catalogue(log, roles), "item", roles.item, items.only(good))
     # No plays or no click is no event.
     nothing = (values == 0) & ~log.ignored & (not feedback.rated)
     kept = ~(log.ignored | nothing) if nothing.any() else good
     if nothing.sum() == count - log.ignored.sum():
         raise log.error(f"every row of {log.label(roles.feedback or '')} counts for nothing, so there are no events.")
     events = Events.group(
-        users[kept].indices(user_ids),
-        items[kept].indices(item_ids),
+        users.only(kept).indices(user_ids),
+        items.only(kept).indices(item_ids),
         values[kept].astype(np.float32),
-        np.require(times[kept], requirements="CW"),
+        np.require(times[kept], requirements=["C", "W"]),
         (len(user_ids), len(item_ids)),
         feedback,
     )

@@ -70,7 +70,7 @@ def read_feedback(table: Table, column: str, signal: str) -> tuple[Doubles, Feed
 
 
 def _from_words(table: Table, column: str) -> tuple[Doubles, Feedback]:
-    words = {_key(word) for word in Coded.of(table.frame[column])[~table.ignored].used().drop_nulls()}
+    words = {_key(word) for word in Coded.of(table.frame[column]).only(~table.ignored).used().drop_nulls()}
     weights = _event_weights(table)
     if not table.options.weights and words & _THUMBS.keys() and not (words - _THUMBS.keys()) & weights.keys():
         return _look_up(table, column, _THUMBS, "is neither a like nor a dislike"), Feedback(

@@ -31,22 +31,22 @@ def read_times(table: Table, column: str, optional: bool = False) -> Doubles:
 
 def looks_like_times(cells: pl.Series) -> bool:
     """For a column without a name: are these dates, or numbers too large to be anything but times?"""
-    text = cells.drop_nulls().head(200).cast(pl.String)
-    return bool(len(text)) and text.str.contains(r"^\s*\d{9}|\d[-/.]\w+[-/.]\d|\d:\d\d|\w ?,? \d{4}").mean() > 0.5  # type: ignore[operator]
+    return _mostly(cells, r"^\s*\d{9}|\d[-/.]\w+[-/.]\d|\d:\d\d|\w ?,? \d{4}")
+
+
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    sample = cells.drop_nulls().head(200).cast(pl.String)
+    return sample.str.contains(pattern).sum() > len(sample) / 2
 
 
 def _seconds(table: Table, column: str) -> pl.Series:
     cells = table.frame[column]
     if cells.dtype in (pl.Datetime, pl.Date):
         return cells.dt.epoch("us") / 1e6
-    sample = cells.drop_nulls().head(200)
-    if (
-        cells.dtype.is_numeric()
-        or sample.cast(pl.String).str.contains(r"^\s*-?[\d, ]+(\.\d+)?([eE]\+?\d+)?\s*$").mean() > 0.5
-    ):  # type: ignore[operator]
+    if cells.dtype.is_numeric() or _mostly(cells, r"^\s*-?[\d, ]+(\.\d+)?([eE]\+?\d+)?\s*$"):
         return _from_numbers(numbers(table, column), "date" in names.key(column))
     for iso in _ISO:
-        if not _parse(sample.cast(pl.String), iso).has_nulls():
+        if not _parse(cells.drop_nulls().head(200).cast(pl.String), iso).has_nulls():
             seconds = _parse(cells.cast(pl.String), iso)
             if seconds.null_count() == cells.null_count():
                 return seconds

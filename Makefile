@@ -1,0 +1,29 @@
+# Needs only Python 3.11 or later. Everything is installed in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench format
+
+demo: .venv/with-demo
+	$(BIN)/matinee demo
+
+test: .venv/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+bench: .venv/with-bench
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
+
+format: .venv/with-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	touch $@
