@@ -7,7 +7,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("accuracy", "kernels", "pipeline", "reading")
+# The pipeline comes first, since a child process's peak memory starts from its parent's.
+NAMES = ("pipeline", "accuracy", "kernels", "reading")
 # These pin BLAS to one processor's code, which would slow every rival by a different amount.
 PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
@@ -20,6 +21,6 @@ if unknown := set(arguments.names) - set(NAMES):
 for pin in PINS:
     os.environ.pop(pin, None)
 print(f"{platform.platform()}, {os.cpu_count()} cores, Python {sys.version.split()[0]}")
-for name in arguments.names or NAMES:
+for name in (name for name in NAMES if name in (arguments.names or NAMES)):
     print(f"\n== {name}", flush=True)
     import_module(f"benchmarks.{name}").run(arguments.data)

@@ -97,6 +97,20 @@ def test_contributions_add_up_to_the_score(model, data):
     np.testing.assert_allclose(model.contributions(queries, picks.items).sum(0), picks.scores[0], atol=0.01)
 
 
+@pytest.mark.parametrize("repeats", [False, True])
+def test_pruned_search_over_vectors_is_exact(repeats):
+    rng = np.random.default_rng(0)
+    data = matinee.read(pl.DataFrame({"user": rng.integers(400, size=30_000), "item": rng.zipf(1.2, 30_000) % 3000}))
+    model, queries = ALS(factors=8, repeats=repeats).fit(data), data.queries(np.arange(-1, 400, dtype=np.int32))
+    allowed = rng.random(len(data.items)) < 0.8
+    table = np.where(allowed, model.score(queries), np.nan)
+    if not repeats:
+        table[queries.history.rows, queries.history.items] = np.nan
+    picks = model.retrieve(queries, 40, allowed)
+    np.testing.assert_allclose(picks.scores, -np.sort(-table)[:, :40], atol=1e-5)
+    np.testing.assert_allclose(picks.scores[1:], np.take_along_axis(table, picks.items, 1)[1:], atol=1e-5)
+
+
 def test_transitions():
     data = worlds.log("user,item a,1 a,2 a,3 b,1 b,2")
     found = worlds.scores(matinee.train(data, Transitions(popularity_damping=0.4)), likes="1")

@@ -44,6 +44,7 @@ def clock(pattern):
 TIMES = [
     str,
     lambda seconds: str(seconds * 1000),
+    lambda seconds: str(seconds / 86_400 + 25_569),
     *map(clock, ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %b %Y %H:%M"]),
 ]
 HEADERS = [

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -35,6 +37,9 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
+    # Imports make many objects and little garbage. Searching them, also at exit, would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(spread(sys.argv[1:] if arguments is None else arguments, ("--like", "--dislike")), prog_name="matinee")
     except (MatineeError, OSError) as error:

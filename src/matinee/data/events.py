@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from matinee.data.feedback import Feedback
 from matinee.kernels import histories
 from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse, offsets, spans
+from matinee.workers import Workers, batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Events:
         indptr = offsets(np.bincount(users, minlength=shape[0]))
         order = histories.group(users, indptr)
         histories.sort_by_time(indptr, order, times)
-        return cls(indptr, items[order], values[order], times[order], shape[1], feedback)
+        return cls(indptr, _taken(items, order), _taken(values, order), _taken(times, order), shape[1], feedback)
 
     @property
     def height(self) -> int:
@@ -85,3 +86,11 @@ class Events:
 
     def select(self, indptr: Offsets, events: Offsets) -> Events:
         return Events(indptr, self.items[events], self.values[events], self.times[events], self.width, self.feedback)
+
+
+def _taken(column: NDArray[Any], order: Offsets) -> NDArray[Any]:
+    """column[order]. That mostly waits for memory, so threads share a long one."""
+    taken = np.empty_like(column)
+    with Workers() as workers:
+        workers.map(lambda rows: column.take(order[rows], out=taken[rows], mode="clip"), batches(len(order), 1 << 20))
+    return taken

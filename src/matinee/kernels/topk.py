@@ -59,12 +59,13 @@ def _floor(row: Floats, count: int) -> float:
 
 
 @helper
-def select(row: Floats, items: Indices, scores: Floats) -> int:
-    """Fill `items` and `scores` with the best of `row`, best first, padded with -1. Returns how many."""
-    size = len(items)
-    for slot in range(size):
-        items[slot], scores[slot] = -1, -np.inf
-    floor = _floor(row, size)
+def _offer(row: Floats, first: int, items: Indices, scores: Floats) -> None:
+    """Let the entries of `row`, numbered from `first`, into a heap of the best. Entry 0 starts a new heap."""
+    size, floor = len(items), scores[0]
+    if first == 0:
+        for slot in range(size):
+            items[slot], scores[slot] = -1, -np.inf
+        floor = _floor(row, size)
     whole = len(row) - len(row) % _LANES
     for start in range(0, len(row), _LANES):
         # Most blocks hold nothing above the floor, and this test of a whole block compiles to vector code.
@@ -76,15 +77,26 @@ def select(row: Floats, items: Indices, scores: Floats) -> int:
                 continue
         for item in range(start, min(start + _LANES, len(row))):
             if row[unsigned(item)] > floor:
-                _sink(items, scores, size, item, row[unsigned(item)])
+                _sink(items, scores, size, first + item, row[unsigned(item)])
                 floor = max(floor, scores[0])
+
+
+@helper
+def _sort(items: Indices, scores: Floats) -> int:
     found = 0
-    for last in range(size - 1, -1, -1):
+    for last in range(len(items) - 1, -1, -1):
         item, score = items[0], scores[0]
         _sink(items, scores, last, np.int64(items[last]), scores[last])
         items[last], scores[last] = item, score if item >= 0 else np.nan
         found += item >= 0
     return found
+
+
+@helper
+def select(row: Floats, items: Indices, scores: Floats) -> int:
+    """Fill `items` and `scores` with the best of `row`, best first, padded with -1. Returns how many."""
+    _offer(row, np.int64(0), items, scores)
+    return _sort(items, scores)
 
 
 @kernel
@@ -100,3 +112,25 @@ def hide(table: Floats, indptr: Offsets, columns: Indices) -> None:
     for row in range(len(table)):
         for entry in range(indptr[row], indptr[row + 1]):
             table[row, unsigned(columns[unsigned(entry)])] = np.nan
+
+
+@kernel
+def offer_tile(
+    tile: Floats, rows: Offsets, first: int, indptr: Offsets, hidden: Indices, items: Indices, scores: Floats
+) -> None:
+    """Select from a table in pieces, left to right: `tile` holds some of its `rows` from column `first` on.
+
+    Each row's `hidden` columns are passed over. Until `sort_rows`, scores[:, 0] is the score to beat.
+    """
+    for at in range(len(rows)):
+        for entry in range(indptr[rows[at]], indptr[rows[at] + 1]):
+            column = unsigned(hidden[unsigned(entry)] - first)
+            if column < unsigned(tile.shape[1]):
+                tile[at, column] = np.nan
+        _offer(tile[at], first, items[rows[at]], scores[rows[at]])
+
+
+@kernel
+def sort_rows(items: Indices, scores: Floats) -> None:
+    for row in range(len(items)):
+        _sort(items[row], scores[row])

@@ -13,6 +13,7 @@ from matinee.kernels.als import solver
 from matinee.kernels.simd import aligned, padded
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
 from matinee.models.history import Amounts, HistoryModel, typical_audience
+from matinee.models.vectors import VectorModel
 from matinee.workers import Workers, batches
 
 # Enough conjugate-gradient steps to reach a user's vector from nothing.
@@ -22,7 +23,7 @@ _OVERSHOOT = 1.3
 _BLOCK_COST = 1e8
 
 
-class ALS(HistoryModel):
+class ALS(VectorModel, HistoryModel):
     """Users and items as vectors, by alternating least squares (Hu, Koren and Volinsky, 2008).
 
     Each half step works in the basis where the fixed side's regularised Gram matrix is the identity, which
@@ -41,7 +42,6 @@ class ALS(HistoryModel):
 
     # Both sides are held in the basis that whitens the items.
     _users: Floats
-    _items: Floats
     _unwhiten: Floats
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
@@ -65,7 +65,8 @@ class ALS(HistoryModel):
             system = item_gram + ridge * balance
             user_gram = _half_step(by_user, users, items, white, system, steps + last, stride, workers)
         root, _ = _roots(system)
-        self._users, self._items = users @ root, white[: len(items)].copy()
+        self._users = users @ root
+        self._set_items(white[: len(items)].copy())
         self._unwhiten = (root.T @ _power(balance, -0.5)).astype(np.float32)
 
     def _extra(self, weights: Sparse) -> Sparse:
@@ -76,7 +77,7 @@ class ALS(HistoryModel):
         users = np.linalg.solve(self._unwhiten, self._users.T).T
         return users[:, : self.factors], (self._items @ self._unwhiten)[:, : self.factors]
 
-    def _fold_in(self, queries: Queries) -> Floats:
+    def _embed(self, queries: Queries) -> Floats:
         """The stored vector where the history is the trained one, and otherwise one solved from the history."""
         vectors = self._users[queries.users]
         changed = np.flatnonzero(~queries.unchanged | (self.recency < 1))
@@ -86,13 +87,8 @@ class ALS(HistoryModel):
             solved = np.zeros((len(changed), vectors.shape[1]), np.float32)
             solver(vectors.shape[1])(extra, 0, self._items, solved, _FOLD_IN_STEPS, 1.0)
             vectors[changed] = solved
+        vectors[~vectors.any(axis=1)] = np.nan
         return vectors
-
-    def _score(self, queries: Queries) -> Floats:
-        vectors = self._fold_in(queries)
-        scores = vectors @ self._items.T
-        scores[~vectors.any(axis=1)] = np.nan
-        return scores
 
     def similarity(self, items: Indices, width: int) -> Floats:
         """The cosine between items' vectors."""

@@ -54,7 +54,7 @@ def match_diary(diary: Diary, titles: Titles, feedback: Feedback) -> History:
     matches = {key: titles.match(*key) for key in set(keys)}
     items = np.array([matches[key] for key in keys], np.int32)
     missed = (
-        f"{title or item or imdb}{f' ({year})' if year else ''}"
+        f"{title or item or imdb or 'no title'}{f' ({year})' if year else ''}"
         for item, imdb, title, year in keys
         if matches[item, imdb, title, year] < 0
     )

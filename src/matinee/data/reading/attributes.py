@@ -18,7 +18,8 @@ from matinee.errors import MatineeError
 ID = "id"
 YEAR_IN_TITLE = r"\((\d{4})(?:\s*[-–]\s*\d{0,4})?\)\s*$"  # noqa: RUF001
 
-_MISSING = ("n/a", "na", "null", "none", "nan", "\\n", "?", "-", "#n/a", "unknown", "(no genres listed)", "[]")
+_MISSING = ("n/a", "na", "null", "none", "nan", "\\n", "?", "-", "unknown", "(no genres listed)", "[]")
+_SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 _FLAGS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 _PROSE = ("plot", "synopsis", "overview", "description", "summary", "tagline", "text", "abstract", "bio", "about")
 _PICTURES = ("image", "poster", "picture", "cover", "thumbnail", "img", "photo", "artwork")
@@ -34,7 +35,7 @@ def read_attributes(table: Table, role: str, log_column: str) -> pl.DataFrame:
     others = [column for column in table.frame.columns if column != key]
     columns: dict[str, pl.Series] = {}
     if role == "item" and (title := _title_column(table, key, others)):
-        text = table.text(title)
+        text = _spaced(table, title)
         columns["title"] = text.set(text.is_in(["N/A", "\\N"]), None)
         others = [column for column in others if column != title]
     if ids.n_unique() < len(ids) - table.ignored.sum():
@@ -117,9 +118,13 @@ def _title_column(table: Table, key: str, others: list[str]) -> str | None:
     return next(iter(titles or [column for column in others if names.key(column) == names.stem(key)]), None)
 
 
+def _spaced(table: Table, column: str) -> pl.Series:
+    return table.text(column).str.replace_all(r"\p{Zs}", " ")
+
+
 def _cleaned(table: Table, column: str) -> pl.Series:
-    text = table.text(column)
-    return text.set(text.str.to_lowercase().is_in(_MISSING) | pl.Series(table.ignored), None)
+    text = _spaced(table, column)
+    return text.set(text.str.to_lowercase().is_in(_MISSING + _SHEET_ERRORS) | pl.Series(table.ignored), None)
 
 
 def _flag(table: Table, column: str) -> pl.Series | None:
@@ -157,7 +162,7 @@ def _typed(table: Table, column: str, role: str) -> tuple[str, pl.Series | None]
         return name, None
     if role == "item" and (key in names.YEAR or key in ("releasedate", "released", "published", "publicationdate")):
         return "year", text.str.extract(r"\b([12]\d{3})\b").cast(pl.Float64)
-    numeric = names.stem(column) == key and mostly(r"^[-+$€£]?[\d.,' ]+%?$")
+    numeric = names.stem(column) == key and mostly(r"^[-+$€£]?[\d.,' ]+(%|[eE][-+]?\d+)?$")
     if numeric and (values := numbers(table, column)).count() >= 0.95 * text.count():
         return name, values.set(~values.is_finite() | text.is_null(), None)
     if mostly(r"^\[.*\]$"):

@@ -27,8 +27,9 @@ class Coded(NamedTuple):
             distinct = cells.drop_nulls().unique()
             codes = cells.replace_strict(distinct, np.arange(len(distinct)), default=None, return_dtype=pl.Int32)
         else:
-            coded = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-            distinct, codes = coded.dtype.categories.to_series(), coded.to_physical()  # type: ignore[attr-defined]
+            categories = pl.Categories.random()
+            coded = _text_as(cells, pl.Categorical(categories))
+            distinct, codes = categories.to_series(), coded.to_physical()
         # An empty cell takes the last name, which is null.
         names = as_text(distinct).append(pl.Series([None], dtype=pl.String))
         return cls(names, codes.cast(pl.Int32).fill_null(len(distinct)).to_numpy())
@@ -45,7 +46,14 @@ class Coded(NamedTuple):
         return self.names.gather(self.codes)
 
     def indices(self, ids: Ids) -> Indices:
-        return ids.find(self.names)[self.codes]
+        return ids.find(self.names).take(self.codes)
+
+
+def _text_as(cells: pl.Series, kind: pl.DataType) -> pl.Series:
+    """As a query, which Polars spreads over all cores."""
+    return (
+        pl.LazyFrame({"cells": cells}).select(pl.all().cast(pl.String).cast(kind, strict=False)).collect().to_series()
+    )
 
 
 def read_ids(table: Table, column: str) -> Coded:
@@ -62,8 +70,8 @@ def read_ids(table: Table, column: str) -> Coded:
 
 def read_numbers(table: Table, column: str) -> Doubles:
     """A column of finite numbers. Rows that hold anything else are rejected."""
-    values = numbers(table, column).fill_null(np.nan).to_numpy()
-    table.reject_values(~(np.abs(values) < 1e30), column, "is not a finite number")
+    values = numbers(table, column).to_numpy()
+    table.reject_values(~((values > -1e30) & (values < 1e30)), column, "is not a finite number")
     return values
 
 
@@ -76,7 +84,7 @@ def numbers(table: Table, column: str) -> pl.Series:
         return cells.dt.total_milliseconds() / 1000
     if cells.dtype.is_nested():
         raise table.error(f"{table.label(column)} holds {cells.dtype.base_type()} values, not numbers.")
-    plain = cells.cast(pl.String).cast(pl.Float64, strict=False)
+    plain = _text_as(cells, pl.Float64())
     if plain.null_count() == cells.null_count() and table.separator != ";" and not table.options.decimal:
         return plain
     text = table.text(column).str.replace_all(r"[\s'’%$€£]", "").str.replace("−", "-", literal=True)  # noqa: RUF001

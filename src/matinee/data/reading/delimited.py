@@ -21,12 +21,13 @@ MAX_COLUMNS = 50_000
 _SEPARATORS = ("::", "\t", ";", ",", "|")
 _SPOKEN = {"tab": "\t", "\\t": "\t", "space": " "}
 _UNIT = "\x1f"  # Stands in for a separator of several characters.
-_SAMPLE_CHARACTERS = 1 << 21
+_SAMPLE_BYTES = 1 << 21
 
 
-def read_delimited(text: str, source: str, options: Options, names: list[str] | None = None) -> Table:
-    if "\n" not in text[:_SAMPLE_CHARACTERS]:
-        text = text.replace("\r", "\n")
+def read_delimited(text: bytes, source: str, options: Options, names: list[str] | None = None) -> Table:
+    """`text` is UTF-8, and stays bytes so that a large file is not copied."""
+    if b"\n" not in text[:_SAMPLE_BYTES]:
+        text = text.replace(b"\r", b"\n")
     chosen = _SPOKEN.get(options.separator or "", options.separator) or _sniff(text, source, options)
     text, separator = _single_separator(text, chosen)
     text, quoted = _regular_quotes(text, separator, source)
@@ -55,9 +56,9 @@ def _length(row: list[str]) -> int:
     return max((at for at, cell in enumerate(row, start=1) if cell.strip()), default=0)
 
 
-def _sniff(text: str, source: str, options: Options) -> str:
+def _sniff(text: bytes, source: str, options: Options) -> str:
     """The separator that reveals the most usual column names, or failing that, the most even rows."""
-    head = text[:_SAMPLE_CHARACTERS]
+    head = text[:_SAMPLE_BYTES]
 
     def merit(separator: str) -> tuple[int, float, int]:
         rows = [row for row in _sample(*_single_separator(head, separator), separator != "::", source)[0] if row]
@@ -67,29 +68,31 @@ def _sniff(text: str, source: str, options: Options) -> str:
         known = max(header.known_names(row, options) for row in rows[:30])
         return known if known > 1 else 0, round(sum(len(row) == width for row in rows) / len(rows), 1), width
 
-    merits = {separator: merit(separator) for separator in _SEPARATORS if separator in head}
+    merits = {separator: merit(separator) for separator in _SEPARATORS if separator.encode() in head}
     if any(width for *_, width in merits.values()):
         return max(merits, key=merits.__getitem__)
-    one_column = any(header.known_names([line], options) for line in head.split("\n", 10)[:10])
+    one_column = any(header.known_names(row, options) for row in _sample(head, _UNIT, False, source)[0][:10])
     return "," if one_column or not merit(" ")[2] else " "
 
 
-def _single_separator(text: str, separator: str) -> tuple[str, str]:
-    if separator == " " and ("  " in text or "\t" in text or "\n " in text or text.startswith(" ")):
-        return re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", text)), " "
-    return (text, separator) if len(separator.encode()) == 1 else (text.replace(separator, _UNIT), _UNIT)
+def _single_separator(text: bytes, separator: str) -> tuple[bytes, str]:
+    if separator == " " and (b"  " in text or b"\t" in text or b"\n " in text or text.startswith(b" ")):
+        return re.sub(rb"(?m)^ ", b"", re.sub(rb"[ \t]+", b" ", text)), " "
+    mark = separator.encode()
+    return (text, separator) if len(mark) == 1 else (text.replace(mark, _UNIT.encode()), _UNIT)
 
 
-def _regular_quotes(text: str, separator: str, source: str) -> tuple[str, bool]:
+def _regular_quotes(raw: bytes, separator: str, source: str) -> tuple[bytes, bool]:
     """The text with quoting that Polars reads safely, and whether quotes are special in it."""
-    if '"' not in text or separator == _UNIT:
-        return text, False
+    if b'"' not in raw or separator == _UNIT:
+        return raw, False
+    text = raw.decode()
     mark = f"\\x{ord(separator):02x}"
     field = f'(?:"(?:[^"]|"")*"|[^"{mark}\\n]*)'
     if pl.Series([text]).str.contains(f"\\A{field}(?:(?:{mark}|\\r?\\n){field})*\\z")[0]:
-        return text, True
+        return raw, True
     if separator in "\t|":
-        return text, False  # Such files are mostly written without quoting, so their quotes are text.
+        return raw, False  # Such files are mostly written without quoting, so their quotes are text.
     text = re.sub(f'(?<=[^"{mark}\\n]") +(?={mark}|\\r?$)', "", text, flags=re.MULTILINE)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     rewritten = io.StringIO()
@@ -100,12 +103,12 @@ def _regular_quotes(text: str, separator: str, source: str) -> tuple[str, bool]:
             line = reader.line_num
     except csv.Error as error:
         raise MatineeError(f"{source}, line {line + 1}: a quoted field is not closed properly ({error}).") from None
-    return rewritten.getvalue(), True
+    return rewritten.getvalue().encode(), True
 
 
-def _sample(text: str, separator: str, quoted: bool, source: str) -> tuple[list[list[str]], list[int]]:
+def _sample(text: bytes, separator: str, quoted: bool, source: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each ends."""
-    lines = io.StringIO(text[:_SAMPLE_CHARACTERS].replace("\r", ""))
+    lines = io.StringIO(text[:_SAMPLE_BYTES].decode(errors="ignore").replace("\r", ""))
     reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
     rows, ends = [], []
     try:
@@ -119,11 +122,11 @@ def _sample(text: str, separator: str, quoted: bool, source: str) -> tuple[list[
     return rows, ends
 
 
-def _parse(text: str, separator: str, quoted: bool, skipped_lines: int, width: int, source: str) -> pl.DataFrame:
+def _parse(text: bytes, separator: str, quoted: bool, skipped_lines: int, width: int, source: str) -> pl.DataFrame:
     if width > MAX_COLUMNS:
         raise MatineeError(f"{source} has more than {MAX_COLUMNS:,} columns.")
     return pl.read_csv(
-        text.encode(),
+        text,
         has_header=False,
         separator=separator,
         quote_char='"' if quoted else None,
@@ -137,8 +140,9 @@ def _parse(text: str, separator: str, quoted: bool, skipped_lines: int, width: i
 
 
 def _check_fields(table: Table, cells: pl.DataFrame, width: int) -> None:
-    for column in cells:
-        if (column.str.len_bytes().max() or 0) > MAX_FIELD:  # type: ignore[operator]
+    longest = cells.lazy().select(pl.all().str.len_bytes().max().fill_null(0)).collect().row(0)
+    for column, length in zip(cells, longest, strict=True):
+        if length > MAX_FIELD:
             long = (column.str.len_chars() > MAX_FIELD).fill_null(False).to_numpy()
             table.reject(long, lambda _: f"a field is longer than {MAX_FIELD:,} characters")
     extra = np.zeros(cells.height, np.bool_)

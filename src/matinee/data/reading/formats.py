@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+from codecs import BOM_UTF8
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ Source = Any
 
 MAX_NESTING = 50
 _TABLE_SUFFIXES = (".csv", ".tsv", ".dat", ".jsonl", ".ndjson", ".json", ".xlsx")
+_HEAD = 65_536
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _FORMATS = "Matinee reads delimited text, Parquet, JSON Lines and xlsx."
 
@@ -56,22 +58,21 @@ def read_file(file: File, options: Options, sheet: str | None = None, names: lis
         if any(member.name == "workbook.xml" for member in members):
             return _from_workbook(raw, file.label, sheet, options)
         return _from_folder(members, file.label, options)
-    text = _decode(raw, file.label, options.encoding)
-    del raw
-    if re.match(r"\s*(\[\s*)?\{", text):
-        return _from_json(text, file.label, options)
-    return read_delimited(text, file.label, options, names)
+    raw = _as_utf8(raw, file.label, options.encoding)
+    if re.match(rb"\s*(\[\s*)?\{", raw):
+        return _from_json(raw.decode(), file.label, options)
+    return read_delimited(raw, file.label, options, names)
 
 
-def _decode(raw: bytes, label: str, encoding: str | None) -> str:
+def _as_utf8(raw: bytes, label: str, encoding: str | None) -> bytes:
     from charset_normalizer import from_bytes
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(raw, cp_isolation=encodings, threshold=1.0).best()
-    if match is None or re.search(r"[\x00-\x08]", str(match)[:65_536]):
+    match = from_bytes(raw[:_HEAD] if raw.isascii() else raw, cp_isolation=encodings, threshold=1.0).best()
+    if match is None or re.search(r"[\x00-\x08]", str(match)[:_HEAD]):
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise MatineeError(f"{label} is binary, or text that is not {tried} (see --encoding). {_FORMATS}")
-    return str(match).removeprefix("\ufeff")
+    return (raw if match.encoding == "utf_8" else raw.decode(match.encoding).encode()).removeprefix(BOM_UTF8)
 
 
 def _frame(source: Source) -> pl.DataFrame:

@@ -65,7 +65,9 @@ def table_of(
     """Name the columns of text `cells`, and set aside what is not data: empty rows and columns, repeated headers."""
     labels = [(cell or "").strip() for cell in header or ()]
     labels += [""] * (cells.width - len(labels))
-    used = [at for at, column in enumerate(cells) if labels[at] or as_text(column.drop_nulls()).count()]
+    used = [
+        at for at, column in enumerate(cells) if labels[at] or (column.count() and as_text(column.drop_nulls()).count())
+    ]
     seen: Counter[str] = Counter()
     columns = {}
     for place, at in enumerate(used, start=1):
@@ -82,9 +84,9 @@ def table_of(
 
 def _matching(frame: pl.DataFrame, values: list[str]) -> np.ndarray:
     """Which rows hold just these values. Each column looks only at the rows that the ones before it left."""
-    first = frame.to_series(0).fill_null("")
+    first = pl.first().fill_null("")
     # Comparing is far cheaper than stripping, and anything blank sorts before "!".
-    rows = ((first < "!") | (first == values[0])).arg_true()
+    rows = frame.lazy().select(((first < "!") | (first == values[0])).arg_true()).collect().to_series()
     for column, value in zip(frame, values, strict=True):
         rows = rows.filter(column.gather(rows).fill_null("").str.strip_chars() == value)
         if rows.is_empty():

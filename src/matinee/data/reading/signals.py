@@ -66,7 +66,7 @@ def read_feedback(table: Table, column: str, signal: str) -> tuple[Doubles, Feed
     if _are_ratings(table, column, signal, values):
         return values, _ratings(table, column, values)
     table.reject_values(values < 0, column, "is a negative amount")
-    return values, _amounts(values[~table.ignored])
+    return values, _amounts(table.kept(values))
 
 
 def _from_words(table: Table, column: str) -> tuple[Doubles, Feedback]:
@@ -79,7 +79,7 @@ def _from_words(table: Table, column: str) -> tuple[Doubles, Feedback]:
     values = _look_up(
         table, column, weights, "is an event type without a weight; give it one with --weight TYPE=NUMBER"
     )
-    return values, _amounts(values[~table.ignored])
+    return values, _amounts(table.kept(values))
 
 
 def _look_up(table: Table, column: str, meanings: dict[str, float], problem: str) -> Doubles:
@@ -104,7 +104,7 @@ def _are_ratings(table: Table, column: str, signal: str, values: Doubles) -> boo
         return options.feedback != "amounts" and not (options.amount_col and not options.feedback)
     if signal == "amount":
         return False
-    kept = values[~table.ignored] if table.ignored.any() else values
+    kept = table.kept(values)
     low, high = kept.min(), kept.max()
     if low == high == 1 or (signal == "value" and low >= 0 and np.isin(kept[:10_000], (0, 1)).all() and high == 1):
         return False
@@ -148,10 +148,10 @@ def _ratings(table: Table, column: str, values: Doubles) -> Feedback:
         low, high = options.scale
         table.reject_values((values < low) | (values > high), column, f"is outside the scale {low:g} to {high:g}")
     else:
-        kept = values[~table.ignored]
+        kept = table.kept(values)
         low, high = float(kept.min()), float(kept.max())
     liked = options.liked if options.liked is not None else round(min(LIKED_SHARE * high, high), 6)
     if liked > high:
         raise table.error(f"--liked {liked:g} is above every rating in {shown(column)}, which reach {high:g}.")
-    thumbs = high == 1 and low in (0, -1) and bool((values[~table.ignored] % 1 == 0).all())
+    thumbs = high == 1 and low in (0, -1) and bool((table.kept(values) % 1 == 0).all())
     return Feedback("thumbs" if thumbs else "ratings", low, high, liked)

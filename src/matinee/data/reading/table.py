@@ -11,7 +11,7 @@ import polars as pl
 from matinee.data.reading import names
 from matinee.data.reading.options import Options
 from matinee.errors import MatineeError
-from matinee.kernels.types import Mask
+from matinee.kernels.types import Doubles, Mask
 
 
 def shown(value: object, limit: int = 60) -> str:
@@ -65,6 +65,9 @@ class Table:
             return f"{shown(value)} in {self.label(column)} {problem}"
 
         self.reject(rows, cause)
+
+    def kept(self, values: Doubles) -> Doubles:
+        return values[~self.ignored] if self.ignored.any() else values
 
     def label(self, column: str) -> str:
         return f"column {shown(column) if self.headed else column}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from matinee.data.reading import names
 from matinee.data.reading.cells import numbers
 from matinee.data.reading.table import Table, shown
 from matinee.kernels.types import Doubles
@@ -21,7 +20,7 @@ _EARLIEST, _LATEST = -3e9, 1e11  # The years 1875 and 5138.
 
 def read_times(table: Table, column: str, optional: bool = False) -> Doubles:
     """Rows that hold no time are rejected, though an `optional` column may have empty cells, which give NaN."""
-    seconds = _seconds(table, column).fill_null(np.nan).to_numpy()
+    seconds = _seconds(table, column).to_numpy(writable=True)
     bad = ~((seconds > _EARLIEST) & (seconds < _LATEST))
     if optional:
         bad &= table.text(column).is_not_null().to_numpy()
@@ -44,7 +43,7 @@ def _seconds(table: Table, column: str) -> pl.Series:
     if cells.dtype in (pl.Datetime, pl.Date):
         return cells.dt.epoch("us") / 1e6
     if cells.dtype.is_numeric() or _mostly(cells, r"^\s*-?[\d, ]+(\.\d+)?([eE]\+?\d+)?\s*$"):
-        return _from_numbers(numbers(table, column), "date" in names.key(column))
+        return _from_numbers(numbers(table, column))
     for iso in _ISO:
         if not _parse(cells.drop_nulls().head(200).cast(pl.String), iso).has_nulls():
             seconds = _parse(cells.cast(pl.String), iso)
@@ -53,14 +52,14 @@ def _seconds(table: Table, column: str) -> pl.Series:
     return _from_text(_year_first(table.text(column), table, column))
 
 
-def _from_numbers(values: pl.Series, named_date: bool) -> pl.Series:
+def _from_numbers(values: pl.Series) -> pl.Series:
     sample = values.drop_nulls().head(1000)
     for digits, pattern in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
         if (sample / 10 ** (digits - 4)).is_between(1950, 2100).all():
             dates = _parse(values.cast(pl.Int64, strict=False).cast(pl.String), pattern)
             if dates.count() > 0.99 * values.count():
                 return dates
-    if named_date and values.is_between(20_000, 80_000).all():
+    if values.is_between(20_000, 80_000).all():
         return ((values - 25_569) * 86_400).round(3)  # A spreadsheet's days since 1899.
     for _ in range(3):  # Milliseconds, microseconds, nanoseconds.
         if not (large := values >= _LATEST).any():
