@@ -42,7 +42,7 @@ def test_settings_come_from_a_file_and_from_flags(cli, files):
 def test_json_is_the_librarys_list(cli, folder, auto):
     rows = json.loads(cli("recommend", folder, "--user", 7, "-n", 4, "--json").out)
     assert [row["item"] for row in rows] == auto.recommend(7, 4)["item"].to_list()
-    assert {"user", "item", "rank", "score", "title", "reason"} <= rows[0].keys()
+    assert {"user", "item", "rank", "score", "title", "match", "reason"} <= rows[0].keys()
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,19 @@ def test_titles_are_not_markup_or_terminal_codes(cli, files):
     assert "\x1b" not in printed
 
 
+def test_predict(cli, folder, auto, files):
+    (files / "pairs.csv").write_text("Movie ID;User ID\n3;4\n30;nobody\n")
+    rows = json.loads(cli("predict", folder, "pairs.csv", "--json").out)
+    assert [row["rating"] for row in rows] == pytest.approx(auto.predict([(4, 3), ("nobody", 30)])["rating"].to_list())
+    cli("predict", folder, "--all", "--keep-known", "--out", "all.parquet")
+    assert pl.read_parquet("all.parquet").height == 240 * 80
+    assert "Film 7 " in cli("predict", folder, "--like", 1, 2, "--item", "Film 7", 50).out
+
+
+def test_preferences(cli, folder):
+    assert cli("preferences", folder, "--user", 2).out.splitlines()[2].split()[1] == "horror"
+
+
 def test_inspect(cli, files):
     (files / "twice.csv").write_text("user,item,rating\na,1,2\na,1,5\nb,999,4\n")
     found = json.loads(cli("inspect", "twice.csv", "--items", "films.csv", "--json").out)
@@ -106,6 +119,11 @@ def test_models_lists_every_model_and_its_settings(cli):
         ("recommend MODEL --user 1 --all", "not several"),
         ("recommend MODEL -n 0", "from 1 up"),
         ("recommend MODEL --all --out picks.doc", ".parquet"),
+        ("predict MODEL", "Give a file of pairs"),
+        ("recommend MODEL --taste Horor=5", "Did you mean 'horror'"),
+        ("recommend MODEL --taste Horror=9", "from 0 (never) to 5"),
+        ("train log.csv --out m --model sgd --feedback events", "sgd needs ratings"),
+        ("train log.csv --out m --model ratings --set models=sgd,ease", "ease predicts no stars"),
         ("similar MODEL", "Name one item"),
     ],
 )

@@ -94,8 +94,25 @@ def test_a_stranger_gets_a_labelled_list(model):
     picks = model.recommend("nobody")
     assert picks.height == 10
     assert picks["newcomer"].all()
+    assert picks["match"].is_between(0, 100).all()
     assert_frame_equal(model.recommend(7), model.recommend("7"))
     assert not model.recommend(7)["newcomer"].any()
+
+
+def test_stars_follow_the_planted_tastes_or_are_refused(model):
+    if not model.model.predicts:
+        with pytest.raises(matinee.MatineeError, match="predicts no stars"):
+            model.predict([(0, 0)])
+        return
+    found = model.predict([(user, item) for user in range(40) for item in range(80)])
+    own = found["user"].cast(int) % 4 == found["item"].cast(int) // worlds.PER_GENRE
+    assert found["rating"].is_between(1, 5).all()
+    assert found["rating"].filter(own).mean() > found["rating"].filter(~own).mean() + 0.4
+    folded = model.predict(items=[18, 38], likes=range(8), dislikes=range(20, 28))
+    assert folded["rating"][0] > folded["rating"][1] + 0.4
+    strange = model.predict([("nobody", 1), (1, "nothing"), ("nobody", "nothing"), (1, 1)])
+    assert strange["basis"].to_list() == ["new user", "new item", "new user and item", "predicted"]
+    assert strange["rating"].is_between(1, 5).all()
 
 
 def test_similar_items_share_the_genre(name, model):
@@ -162,7 +179,8 @@ def test_many_threads_get_the_same_lists(model):
 
 def answers(model):
     model = model if isinstance(model, matinee.Recommender) else matinee.load(model)
-    return [each.rows() for each in (model.recommend(3), model.recommend(likes=[1, 2]), model.similar(8))]
+    stars = [model.predict([(3, 9), ("new", 9)])] if model.model.predicts else []
+    return [each.rows() for each in (model.recommend(3), model.recommend(likes=[1, 2]), model.similar(8), *stars)]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,8 @@ from matinee.data.feedback import Feedback
 from matinee.kernels.neighbours import Columns, gram_rows
 from matinee.kernels.types import Sparse
 from matinee.models.picks import Picks
-from matinee.pipeline.ranker import Examples, Ranker, forest_of
+from matinee.pipeline.forest import forest_of
+from matinee.pipeline.ranker import Examples, Ranker
 from matinee.validation.measures import ndcg
 
 seeds = st.integers(0, 2**32 - 1)

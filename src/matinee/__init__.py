@@ -18,16 +18,18 @@ if TYPE_CHECKING:
     from matinee.data.reading.log import read
     from matinee.data.summary import inspect
     from matinee.pipeline.auto import Auto
+    from matinee.pipeline.blend import Ratings
     from matinee.recommender.api import load, train
     from matinee.recommender.recommender import Recommender
 
 __version__ = "0.1.0"
-__all__ = ["Auto", "Dataset", "MatineeError", "Recommender", "inspect", "load", "models", "read", "train"]
+__all__ = ["Auto", "Dataset", "MatineeError", "Ratings", "Recommender", "inspect", "load", "models", "read", "train"]
 
 # Imported on first use, so that `matinee --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Auto": "pipeline.auto",
     "Dataset": "data.dataset",
+    "Ratings": "pipeline.blend",
     "Recommender": "recommender.recommender",
     "inspect": "data.summary",
     "load": "recommender.api",

@@ -11,12 +11,15 @@ from typing import Annotated
 import typer
 
 import matinee
-from matinee.cli import demo, describe, lists, train
+from matinee.cli import demo, describe, lists, stars, train
 from matinee.cli.flags import spread
 from matinee.errors import MatineeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo.demo, describe.inspect, train.train, lists.recommend, lists.similar, describe.models):
+for command in (
+    *(demo.demo, describe.inspect, train.train, lists.recommend, lists.similar),
+    *(stars.predict, stars.preferences, describe.models),
+):
     app.command()(command)
 
 
@@ -41,7 +44,10 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        app(spread(sys.argv[1:] if arguments is None else arguments, ("--like", "--dislike")), prog_name="matinee")
+        app(
+            spread(sys.argv[1:] if arguments is None else arguments, ("--like", "--dislike", "--item", "--taste")),
+            prog_name="matinee",
+        )
     except (MatineeError, OSError) as error:
         from matinee.cli.terminal import plain
 

@@ -82,10 +82,15 @@ def models(
     elif name:
         terminal.say(found[0]["description"] + "\n")
         settings = found[0]["settings"]
-        rows = ((key, json.dumps(each["default"]).strip('"'), each["description"]) for key, each in settings.items())
+        rows = ((key, _typed(each["default"]), each["description"]) for key, each in settings.items())
         terminal.table(rows, ("setting", "default", "meaning"))
     else:
         terminal.table(((model["name"], model["summary"]) for model in found), ("model", "idea"))
+
+
+def _typed(value: Any) -> str:
+    """A default as `--set` takes it."""
+    return ",".join(map(_typed, value)) if isinstance(value, list) else json.dumps(value).strip('"')
 
 
 def _description(model: type[Model]) -> dict[str, Any]:

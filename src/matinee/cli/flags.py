@@ -21,6 +21,13 @@ Count = Annotated[int, Option("-n", metavar="N", help="Length of each list.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write to a .csv, .parquet or .jsonl file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
+User = Annotated[str | None, Option(metavar="ID", help="A user. An unknown one is a newcomer.")]
+Like = Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that the person likes.")]
+Dislike = Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that they dislike.")]
+History = Annotated[str | None, Option(metavar="FILE", help="Their ratings, or a Letterboxd, IMDb or Netflix export.")]
+Taste = Annotated[
+    list[str] | None, Option(metavar="NAME=0..5...", help="How much they like a genre or other attribute.")
+]
 
 # What a file of visits or a history can need.
 REQUEST_FILE = ("user_col", "item_col", "rating_col", "time_col", "dates", "decimal", "encoding", "skip_bad_rows")

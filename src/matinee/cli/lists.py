@@ -8,18 +8,18 @@ from typer import Argument, Option
 
 import matinee
 from matinee.cli import flags
+from matinee.cli.person import Person
 from matinee.errors import MatineeError
-
-_MISSES_SHOWN = 20
 
 
 @flags.reading_flags(*flags.REQUEST_FILE)
 def recommend(
     folder: flags.Folder,
-    user: Annotated[str | None, Option(metavar="ID", help="A user. An unknown one is a newcomer.")] = None,
-    like: Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that the person likes.")] = None,
-    dislike: Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that they dislike.")] = None,
-    history: Annotated[str | None, Option(metavar="FILE", help="A Letterboxd, IMDb or Netflix export.")] = None,
+    user: flags.User = None,
+    like: flags.Like = None,
+    dislike: flags.Dislike = None,
+    history: flags.History = None,
+    taste: flags.Taste = None,
     visits: Annotated[str | None, Option(metavar="FILE", help="A table of user and, optionally, timestamp.")] = None,
     everyone: Annotated[bool, Option("--all", help="A list for every known user.")] = False,
     exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="An id or title to leave out.")] = None,
@@ -36,7 +36,8 @@ def recommend(
     from matinee.data.reading.formats import open_table
     from matinee.data.reading.options import Options
 
-    if (user is not None or bool(like or dislike or history)) + bool(visits) + everyone > 1:
+    person = Person(user, like, dislike, history, taste)
+    if person.given + bool(visits) + everyone > 1:
         raise MatineeError("Ask for one person (--user, --like, --history), or --visits, or --all; not several.")
     output.check_destination(out)
     model = matinee.load(folder)
@@ -44,16 +45,9 @@ def recommend(
         table = open_table(visits, Options(**reading)) if visits else None
         lists = model.recommend_batches(n=n, visits=table, exclude=exclude, reasons=reasons, threads=threads)
         output.deliver(lists, out, as_json)
-        if table and table.skipped:
-            terminal.note(f"Skipped {table.skipped:,} bad rows.")
+        terminal.note_skipped(table.skipped if table else 0)
         return
-    matched = model.read_history(history, **reading) if history else None
-    if matched and (missed := matched.unmatched):
-        more = f"; and {len(missed) - _MISSES_SHOWN:,} more" if len(missed) > _MISSES_SHOWN else ""
-        terminal.note(
-            f"Matched {len(matched.items):,} rows. Could not match: {'; '.join(missed[:_MISSES_SHOWN])}{more}"
-        )
-    picks = model.recommend(user, n, likes=like, dislikes=dislike, history=matched, exclude=exclude)
+    picks = model.recommend(n=n, exclude=exclude, **person.request(model, reading))
     if user is not None and picks["newcomer"].any():
         terminal.note(f"User '{user}' has no events in this model, so this is a newcomer's list.")
     output.deliver([picks], out, as_json, hidden=("user", "newcomer"))

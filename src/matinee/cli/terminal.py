@@ -14,7 +14,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     from matinee.workers import Progress
 
-_NUMERIC = {"rank", "score", "NDCG@10"}
+_NUMERIC = {"rank", "score", "match", "rating", "stars", "NDCG@10"}
 
 
 def plain(value: object) -> str:
@@ -35,6 +35,11 @@ def say(text: str = "", style: str | None = None) -> None:
 def note(text: str) -> None:
     """A remark beside the result, kept off standard output."""
     _console(stderr=True).print(plain(text), style="yellow", soft_wrap=True)
+
+
+def note_skipped(count: int) -> None:
+    if count:
+        note(f"Skipped {count:,} bad rows.")
 
 
 def table(rows: Iterable[Sequence[Any]], headings: Sequence[str] = ()) -> None:

@@ -13,7 +13,7 @@ from matinee.data.feedback import Feedback
 from matinee.data.ids import Ids
 from matinee.data.queries import Queries
 from matinee.data.terms import term_matrix, trait_matrix
-from matinee.kernels.types import Doubles, Indices, Offsets, Sparse, bounds
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets, Sparse, bounds
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,11 @@ class Dataset:
         return np.argsort(self.histories.times, kind="stable")
 
     @cached_property
+    def audiences(self) -> Floats:
+        """How many users each item has."""
+        return self.histories.item_totals()
+
+    @cached_property
     def newest(self) -> float:
         return float(self.events.times.max()) if len(self.events.times) else 0.0
 
@@ -68,19 +73,32 @@ class Dataset:
         return bool((self.events.times < self.newest).any())
 
     @cached_property
-    def traits(self) -> Sparse:
-        """Users by the attribute values that they have."""
+    def _traits(self) -> tuple[Sparse, pl.DataFrame]:
         return trait_matrix(self.people, len(self.users))
 
     @cached_property
+    def _terms(self) -> tuple[Sparse, pl.DataFrame]:
+        return term_matrix(self.catalogue, len(self.items), min_rows=2)
+
+    @property
+    def traits(self) -> Sparse:
+        """Users by the attribute values that they have."""
+        return self._traits[0]
+
+    @property
     def terms(self) -> Sparse:
         """Items by the terms that describe them."""
-        return term_matrix(self.catalogue, len(self.items), min_rows=2)
+        return self._terms[0]
+
+    @property
+    def vocabulary(self) -> pl.DataFrame:
+        """What each column of `terms` stands for."""
+        return self._terms[1]
 
     def with_events(self, events: Events) -> Dataset:
         """The same users and catalogue with other events."""
         other = replace(self, events=events)
-        vars(other).update({name: vars(self)[name] for name in ("traits", "terms") if name in vars(self)})
+        vars(other).update({name: vars(self)[name] for name in ("_traits", "_terms") if name in vars(self)})
         return other
 
     def queries(self, users: Indices, moments: Doubles | None = None) -> Queries:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Queries:
     """The asker's attributes, as a row of `Dataset.traits`."""
     unordered: int = 0
     """How many events at the end of each history came as a set, such as a few named favourites."""
+    tastes: Mapping[int, float] = field(default_factory=dict)
+    """What every asker has said of some of `Dataset.terms`, from -1 for "never" to 1 for "love it"."""
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -70,4 +72,31 @@ class Queries:
     def take(self, rows: Offsets) -> Queries:
         history = self.history.between(*bounds(self.history.indptr, rows))
         traits = self.traits.take(rows)
-        return Queries(history, self.moments[rows], self.users[rows], self.unchanged[rows], traits, self.unordered)
+        own = (self.moments[rows], self.users[rows], self.unchanged[rows])
+        return Queries(history, *own, traits, self.unordered, self.tastes)
+
+
+class Pairs(NamedTuple):
+    """The items whose stars each query asks for, and when each would be rated, or NaN."""
+
+    indptr: Offsets
+    items: Indices
+    times: Doubles
+
+    @classmethod
+    def undated(cls, indptr: Offsets, items: Indices) -> Pairs:
+        return cls(indptr, items, np.full(len(items), np.nan))
+
+    @classmethod
+    def everything(cls, count: int, width: int) -> Pairs:
+        return cls.undated(np.arange(count + 1) * width, np.tile(np.arange(width, dtype=np.int32), count))
+
+    def keep(self, pairs: Mask) -> Pairs:
+        if pairs.all():
+            return self
+        kept = np.flatnonzero(pairs)
+        return Pairs(kept.searchsorted(self.indptr), self.items[kept], self.times[kept])
+
+    @property
+    def rows(self) -> Indices:
+        return np.repeat(np.arange(len(self.indptr) - 1, dtype=np.int32), self.indptr[1:] - self.indptr[:-1])

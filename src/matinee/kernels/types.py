@@ -10,7 +10,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+# Always 32 bits. NumPy's stubs take most arithmetic to widen them, so the type does not say so.
+Floats = NDArray[np.floating[Any]]
 Doubles = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Offsets = NDArray[np.int64]

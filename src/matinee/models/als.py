@@ -13,7 +13,7 @@ from matinee.kernels.als import solver
 from matinee.kernels.simd import aligned, padded
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
 from matinee.models.history import Amounts, HistoryModel, typical_audience
-from matinee.models.vectors import VectorModel
+from matinee.models.vectors import VectorModel, cosines
 from matinee.workers import Workers, batches
 
 # Enough conjugate-gradient steps to reach a user's vector from nothing.
@@ -91,12 +91,7 @@ class ALS(VectorModel, HistoryModel):
         return vectors
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        """The cosine between items' vectors."""
-        metric = self._unwhiten @ self._unwhiten.T
-        weighted = self._items @ metric
-        lengths = np.sqrt(np.vecdot(weighted, self._items).clip(0))
-        lengths[lengths == 0] = np.nan
-        return weighted[items] / lengths[items, None] @ self._items.T / lengths
+        return cosines(self.derived("plain items", lambda: self._items @ self._unwhiten), items)
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         """The paper's decomposition: a score is a sum over the history of similarities as this user sees them."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
-from matinee.data.queries import Queries
+from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import topk
 from matinee.kernels.types import Floats, Indices, Mask, Sparse
@@ -19,6 +20,9 @@ from matinee.workers import Workers
 
 # Scores held at once for a batch of queries: enough for a fast matrix product, few enough to stay in cache.
 BATCH_CELLS = 1 << 21
+
+T = TypeVar("T")
+_DERIVED = "_derived"
 
 
 class Model(Settings):
@@ -44,12 +48,19 @@ class Model(Settings):
     @property
     def learned(self) -> dict[str, Any]:
         """What fitting has set."""
-        return {name[1:]: value for name, value in vars(self).items() if name.startswith("_")}
+        return {name[1:]: value for name, value in vars(self).items() if name.startswith("_") and name != _DERIVED}
+
+    def derived(self, key: str, compute: Callable[[], T]) -> T:
+        """Something worked out on first use from what was learned, and not saved."""
+        cache = vars(self).setdefault(_DERIVED, {})
+        if key not in cache:
+            cache[key] = compute()
+        return cache[key]
 
     def fit(self, data: Dataset, workers: Workers | None = None) -> Self:
         """Learn from `data`, forgetting any earlier fit."""
-        for name in self.learned:
-            del vars(self)[f"_{name}"]
+        for name in [name for name in vars(self) if name.startswith("_")]:
+            del vars(self)[name]
         with workers or Workers() as ready:
             self._fit(data, ready)
         for learned in self.learned.values():
@@ -78,6 +89,25 @@ class Model(Settings):
         if allowed is not None:
             table[:, ~allowed] = np.nan
         return Picks.best(table, n)
+
+    @property
+    def predicts(self) -> bool:
+        """Whether this model, as fitted, predicts stars."""
+        return False
+
+    @property
+    def expects_stars(self) -> bool:
+        """Whether its predictions are right on average, so that a chance of liking can be read from them."""
+        return self.predicts
+
+    def predict(self, queries: Queries, pairs: Pairs, workers: Workers | None = None) -> Floats:
+        """The stars for each query's `pairs`, within the scale. NaN means no opinion."""
+        feedback = queries.history.feedback
+        with workers or Workers(1) as ready:
+            return np.clip(self._predict(queries, pairs, ready), feedback.low, feedback.high, dtype=np.float32)
+
+    def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
+        return np.full(len(pairs.items), np.nan, np.float32)
 
     def similarity(self, items: Indices, width: int) -> Floats:
         """How like each of `items` every item is. By default: the scores for someone who likes just that one."""

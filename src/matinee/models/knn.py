@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
-from matinee.data.queries import Queries
+from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import products
 from matinee.kernels.neighbours import Columns, Measure
 from matinee.kernels.types import Floats, Indices, Sparse, row_sums
 from matinee.models import similarity
 from matinee.models.history import HistoryModel, LinkedItems, times, zero_as_nan
+from matinee.models.ratings.voting import Centre, Electorate
 from matinee.workers import Workers
 
 Shrinkage = Annotated[float, Field(ge=0, description="Added to the divisor, to distrust small overlaps.")]
@@ -30,6 +31,29 @@ class Neighbourhood(HistoryModel):
     )
     shrinkage: Shrinkage = 10.0
     popularity_damping: float = Field(0.0, ge=0, le=2, description="An item counts 1 / its users to this power.")
+    voters: int = Field(30, ge=1, description="For stars: k, how many of the nearest that have a rating vote.")
+    centre: Centre = Field("biases", description="For stars: what is taken off ratings to compare and average them.")
+    divisor: Literal["similarities", "k"] = Field(
+        "similarities", description="For stars: divide the weighted sum by the similarities' sum, or by the voters."
+    )
+
+    _ratings: Events | None
+
+    def _keep_ratings(self, data: Dataset) -> None:
+        self._ratings = data.histories if data.feedback.rated else None
+
+    @property
+    def predicts(self) -> bool:
+        return self._ratings is not None
+
+    @property
+    def expects_stars(self) -> bool:
+        return self.predicts and self.centre != "none"
+
+    def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
+        ratings = cast("Events", self._ratings)
+        electorate = self.derived("electorate", lambda: Electorate(ratings, self.centre, isinstance(self, ItemKNN)))
+        return electorate.predict(queries, pairs, self.voters, self.divisor == "k", workers)
 
     def _compared(self, events: Events) -> Floats:
         """Each event's value in the vectors whose similarity is measured."""
@@ -57,6 +81,7 @@ class ItemKNN(Neighbourhood, LinkedItems):
     name: ClassVar[str] = "item-knn"
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
+        self._keep_ratings(data)
         by_user = self._vectors(data.histories)
         by_item = by_user.transposed()
         discounts = self._discounts(data.histories)
@@ -79,6 +104,7 @@ class UserKNN(Neighbourhood):
     _likes: Sparse
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
+        self._keep_ratings(data)
         events = data.histories
         pool = np.sort(np.random.default_rng(self.seed).permutation(events.height)[: self.max_users])
         # One spare entry, so that user -1 has no place either.

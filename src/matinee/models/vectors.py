@@ -56,3 +56,10 @@ class VectorModel(Model):
 
     def batch_size(self, width: int) -> int:
         return 512
+
+
+def cosines(vectors: Floats, rows: Indices) -> Floats:
+    """Between some rows and all. A vector of zeros is like no other."""
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    lengths[lengths == 0] = np.nan
+    return vectors[rows] / lengths[rows, None] @ vectors.T / lengths

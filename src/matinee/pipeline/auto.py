@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
-from matinee.data.queries import Queries
+from matinee.data.queries import Pairs, Queries
 from matinee.kernels.types import Floats, Indices, Mask, Sparse
 from matinee.models.base import Model
 from matinee.models.picks import Picks
 from matinee.pipeline import reasons
 from matinee.pipeline.ranker import Ranker
-from matinee.pipeline.sources import line_up
+from matinee.pipeline.sources import RATINGS, line_up
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher, Validation
 from matinee.workers import Workers
@@ -89,6 +89,13 @@ class Auto(Model):
         picks = ranked(pool)
         # Deeper candidates come after the usual ones, so a long list begins as a short one does.
         return picks if picks.full else picks.topped_up(ranked(stage.propose(tables, queries, None, True, depth=n)))
+
+    @property
+    def predicts(self) -> bool:
+        return RATINGS in dict(self._stage.sources)
+
+    def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
+        return dict(self._stage.sources)[RATINGS]._predict(queries, pairs, workers)
 
     def similarity(self, items: Indices, width: int) -> Floats:
         """The sources' own similarities, each scaled to its best, added up."""

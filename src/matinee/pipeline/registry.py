@@ -10,8 +10,10 @@ from typing import Any
 from matinee.errors import MatineeError
 from matinee.models import REGISTERED, Model
 from matinee.pipeline.auto import Auto
+from matinee.pipeline.blend import Ratings
 
-MODELS: dict[str, type[Model]] = {Auto.name: Auto} | {model.name: model for model in REGISTERED}
+_ALL: tuple[type[Model], ...] = (Auto, *REGISTERED, Ratings)
+MODELS: dict[str, type[Model]] = {model.name: model for model in _ALL}
 
 
 def model_class(name: str) -> type[Model]:
@@ -20,8 +22,11 @@ def model_class(name: str) -> type[Model]:
     return MODELS[name.lower()]
 
 
-def make_model(model: Model | str | os.PathLike[str], /, **settings: Any) -> Model:
-    """An unfitted model, from another one, a name or a TOML file, with `settings` laid over it."""
+def make_model(model: Model | str | os.PathLike[str] | dict[str, Any], /, **settings: Any) -> Model:
+    """An unfitted model, from another one, a name, a table of settings or a TOML file, with `settings` laid over it."""
+    if isinstance(model, dict):
+        given = {**model, **settings}
+        return model_class(str(given.pop("model", Auto.name)))(**given)
     if isinstance(model, Model):
         return model.using(**settings)
     if not str(model).lower().endswith(".toml"):
@@ -30,4 +35,4 @@ def make_model(model: Model | str | os.PathLike[str], /, **settings: Any) -> Mod
         saved = tomllib.loads(Path(model).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise MatineeError(f"{model} cannot be read as TOML: {error}") from None
-    return model_class(str(saved.pop("model", Auto.name)))(**{**saved, **settings})
+    return make_model(saved, **settings)

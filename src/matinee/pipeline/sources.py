@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from matinee.data.dataset import Dataset
-from matinee.models import ALS, EASE, Content, ItemKNN, Model, Popular, Transitions, Trending, UserKNN
+from matinee.models import ALS, EASE, PMF, Content, ItemKNN, Model, Popular, Transitions, Trending, UserKNN
 from matinee.models.ease import default_regularisation
 from matinee.pipeline.personal import Demographic, Favourites
 from matinee.workers import Workers
+
+RATINGS = "predicted rating"
 
 
 class Source(NamedTuple):
@@ -96,6 +98,7 @@ def _collaborative(data: Dataset) -> list[Plan]:
             _view(15 if timed else 30, 0.2),
             ladders=None if timed else {"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]},
         ),
+        _plan(RATINGS, PMF(factors=22, iterations=6), _view(10, 0.05, when=data.feedback.rated)),
         _plan("user-knn", UserKNN(max_users=20_000), _view(20, 0.2)),
         _plan(
             "item-knn",

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.feedback import LIKED_SHARE, Feedback
 from matinee.data.queries import Queries
 from matinee.data.reading.requests import Diary
+from matinee.data.reading.table import shown
 from matinee.errors import MatineeError
 from matinee.kernels.types import Doubles, Indices
 from matinee.recommender.titles import Titles
@@ -73,6 +76,34 @@ def _on_scale(ratings: Doubles, top: float | None, feedback: Feedback) -> Double
     else:
         values = np.where(ratings >= LIKED_SHARE * top, feedback.like, feedback.dislike)
     return np.where(np.isnan(ratings), feedback.like, values)
+
+
+def stated_tastes(answers: Mapping[str, float], data: Dataset) -> dict[int, float]:
+    """A survey's answers, from 0 to 5 for attributes such as "Film-Noir" or "director: Agnès Varda", by term."""
+    tastes: dict[int, float] = {}
+    for typed, answer in answers.items():
+        try:
+            taste = float(answer) / 2.5 - 1
+        except (TypeError, ValueError):
+            taste = np.nan
+        if not -1 <= taste <= 1:
+            raise MatineeError(f"A taste is a number from 0 (never) to 5 (love it), and {shown(typed)} has {answer}.")
+        tastes |= dict.fromkeys(_terms_called(typed, data.vocabulary), taste)
+    return tastes
+
+
+def _terms_called(typed: str, vocabulary: pl.DataFrame) -> list[int]:
+    name = re.sub(r":\s*", ": ", str(typed).strip().lower())
+    terms = vocabulary.with_row_index().with_columns(full=pl.col("column") + ": " + pl.col("term"))
+    found = terms.filter(pl.col("term").is_in([name, str(typed).lower()]) | (pl.col("full") == name))
+    if found.is_empty():
+        from rapidfuzz import process
+
+        close = process.extract(name, vocabulary.filter(~pl.col("word"))["term"].to_list(), limit=3, score_cutoff=75)
+        hint = f" Did you mean {' or '.join(shown(term) for term, *_ in close)}?" if close else ""
+        raise MatineeError(f"No two items share the attribute {shown(typed)}.{hint}")
+    # "War" is the genre where there is one, and only otherwise a word in titles and synopses.
+    return found.filter(pl.col("word") == pl.col("word").min())["index"].to_list()
 
 
 def personal_query(data: Dataset, user: int, additions: list[History], moment: float) -> Queries:

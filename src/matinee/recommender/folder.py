@@ -24,6 +24,7 @@ from matinee.data.ids import Ids
 from matinee.errors import MatineeError
 from matinee.models import Model
 from matinee.recommender import state
+from matinee.recommender.match import Matcher
 
 FORMAT = "matinee-model"
 VERSION = 1
@@ -53,11 +54,11 @@ def _is_ours(folder: Path) -> bool:
     return (folder / _LOCK).exists()
 
 
-def save(folder: Path, data: Dataset, model: Model) -> None:
+def save(folder: Path, data: Dataset, model: Model, matcher: Matcher) -> None:
     from filelock import FileLock
 
     check_target(folder)
-    tree, arrays = state.pack({"model": model, "events": data.events, "origin": data.origin})
+    tree, arrays = state.pack({"model": model, "matcher": matcher, "events": data.events, "origin": data.origin})
     writers: dict[str, Callable[[Path], Any]] = {
         "arrays.safetensors": lambda path: safetensors.numpy.save_file(arrays, path),
         "users.parquet": _with_ids(data.users, data.people).write_parquet,
@@ -109,7 +110,7 @@ def _digest(tree: Any) -> str:
     return f"{zlib.crc32(json.dumps(tree, sort_keys=True).encode()):08x}"
 
 
-def load(folder: Path) -> tuple[Dataset, Model]:
+def load(folder: Path) -> tuple[Dataset, Model, Matcher]:
     manifest = _manifest(folder)
     try:
         return _open(folder, manifest)
@@ -142,7 +143,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def _open(folder: Path, manifest: dict[str, Any]) -> tuple[Dataset, Model]:
+def _open(folder: Path, manifest: dict[str, Any]) -> tuple[Dataset, Model, Matcher]:
     if _digest(manifest["content"]) != manifest["checksum"]:
         raise ValueError(f"{MANIFEST} has been changed")
     paths = {part: folder / name for part, name in manifest["files"].items()}
@@ -152,4 +153,5 @@ def _open(folder: Path, manifest: dict[str, Any]) -> tuple[Dataset, Model]:
     content = state.unpack(manifest["content"], safetensors.numpy.load_file(paths["arrays"]))
     users, items = (pl.read_parquet(paths[part], glob=False) for part in ("users", "items"))
     events, origin = content["events"], content["origin"]
-    return Dataset(Ids(users[_ID]), Ids(items[_ID]), events, items.drop(_ID), users.drop(_ID), origin), content["model"]
+    data = Dataset(Ids(users[_ID]), Ids(items[_ID]), events, items.drop(_ID), users.drop(_ID), origin)
+    return data, content["model"], content["matcher"]

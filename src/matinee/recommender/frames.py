@@ -9,7 +9,7 @@ import polars as pl
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.kernels.types import Indices
+from matinee.kernels.types import Indices, Offsets
 from matinee.models.picks import Picks
 from matinee.recommender.titles import Titles
 
@@ -38,10 +38,9 @@ class Frames:
         frame = self.bare("seed", self._data.items.names.gather(seeds), picks)
         return frame.hstack([self._titles.names.gather(picks.items[picks.items >= 0]).alias("title")])
 
-    def lists(self, users: pl.Series, queries: Queries, picks: Picks) -> pl.DataFrame:
-        """With titles and reasons, if the picks have reasons."""
-        if picks.reasons is None:
-            return self.bare("user", users, picks)
+    def explained(self, users: pl.Series, queries: Queries, picks: Picks, matches: Offsets) -> pl.DataFrame:
+        """`matches` has an entry for each real pick."""
+        assert picks.reasons is not None
         (ids, titles), history, askers = self._names, queries.history, users.to_list()
         rows, slots = found = np.nonzero(picks.items >= 0)
         items = picks.items[found].tolist()
@@ -60,6 +59,7 @@ class Frames:
                 pl.Series("rank", slots + 1),
                 pl.Series("score", picks.scores[found]),
                 pl.Series("title", [titles[item] for item in items], pl.String),
+                pl.Series("match", matches),
                 pl.Series("reason", reasons, pl.String),
                 pl.Series("newcomer", trained[rows] == 0),
             ]

@@ -15,11 +15,13 @@ from matinee.kernels.neighbours import Columns, Measure
 from matinee.kernels.trees import Forest
 from matinee.kernels.types import Sparse
 from matinee.models import Model
+from matinee.models.ratings.biases import Biases
 from matinee.pipeline.context import Context
 from matinee.pipeline.ranker import Ranker
 from matinee.pipeline.sources import Source
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Validation
+from matinee.recommender.match import Matcher
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -27,7 +29,7 @@ _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
         *(Events, Feedback, Origin),
-        *(Sparse, Columns, Measure, Forest),
+        *(Sparse, Columns, Measure, Forest, Biases, Matcher),
         *(Context, Ranker, Source, Stage, Validation),
     )
 }

@@ -1,4 +1,4 @@
-"""Files that ask for something: visits, and a person's own history."""
+"""Files that ask for something: visits, pairs, and a person's own history."""
 
 from __future__ import annotations
 
@@ -25,9 +25,22 @@ def read_visits(source: Source, options: Options) -> tuple[pl.Series, Doubles]:
     table = open_table(source, options)
     user = roles.require(table, "user", 0)
     users = read_ids(table, user).series()
-    time = roles.find_time(table, (user,))
-    moments = read_times(table, time, optional=True) if time else np.full(len(users), np.nan)
-    return users.filter(~table.ignored), moments[~table.ignored]
+    moments = _moments(table, (user,))
+    return users.filter(~table.ignored), moments
+
+
+def read_pairs(source: Source, options: Options) -> tuple[pl.Series, pl.Series, Doubles]:
+    """Whose stars for which items are asked for, and when they would be given, or NaN."""
+    table = open_table(source, options)
+    columns = roles.require(table, "user", 0), roles.require(table, "item", 1)
+    users, items = (read_ids(table, column).series() for column in columns)
+    moments = _moments(table, columns)
+    return users.filter(~table.ignored), items.filter(~table.ignored), moments
+
+
+def _moments(table: Table, others: tuple[str, ...]) -> Doubles:
+    time = roles.find_time(table, others)
+    return table.kept(read_times(table, time, optional=True) if time else np.full(table.frame.height, np.nan))
 
 
 class Diary(NamedTuple):

@@ -1,0 +1,63 @@
+"""Matrix factorisation of ratings, solved exactly one side at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from matinee.data.dataset import Dataset
+from matinee.kernels.types import Floats
+from matinee.models.ratings.factors import FactorModel, Factors, HalfLife, Iterations, Sides, solve
+from matinee.workers import Workers
+
+Regularisation = Annotated[float, Field(gt=0, le=1e3, description="Penalty on a vector's square, for each rating.")]
+
+
+class LeastSquares(FactorModel):
+    """Minimises the squared error on the known ratings, plus a penalty on each row that grows with its ratings."""
+
+    factors: Factors = 30
+    regularisation: Regularisation = 0.03
+    prior_ratings: float = Field(250.0, gt=0, description="Penalise every vector as if it had this many more ratings.")
+    half_life: HalfLife = None
+
+    def _ridges(self, counts: Floats) -> NDArray[Any]:
+        return self.regularisation * (counts[:, None] + self.prior_ratings)
+
+    def _random_rows(self, count: int, rng: np.random.Generator, scale: float) -> Floats:
+        rows = rng.standard_normal((count, self.factors + 1), np.float32) * np.float32(scale)
+        rows[:, 0] = 0
+        return rows
+
+
+class Alternating(LeastSquares):
+    """Solves one side exactly while the other stands still."""
+
+    iterations: Iterations = 8
+
+    def _alternate(
+        self, data: Dataset, pull: Callable[[int, Floats], Floats], workers: Workers
+    ) -> tuple[Floats, Floats]:
+        """`pull` says what the rows of the items (side 0) or of the users (side 1) are drawn towards next."""
+        by_user, by_item, order = Sides.of(self._targets(data.histories))
+        weights, rng = self._weights(data.histories), np.random.default_rng(self.seed)
+        sides = ((by_item, weights[order]), (by_user, weights))
+        ridges = [self._ridges(side.with_values(own).row_sums()) for side, own in sides]
+        rows = [self._random_rows(by_item.height, rng, 0), self._random_rows(by_user.height, rng, 0.1)]
+        for _ in workers.track(f"Fitting {self.name}", range(self.iterations)):
+            for at, (side, own) in enumerate(sides):
+                rows[at] = solve(side, own, rows[1 - at], ridges[at], pull(at, rows[at]), workers)
+        return rows[1], rows[0]
+
+
+class ALSRatings(Alternating):
+    """Biased matrix factorisation of ratings, by alternating least squares (Zhou et al., 2008)."""
+
+    name: ClassVar[str] = "als-ratings"
+
+    def _factorise(self, data: Dataset, workers: Workers) -> tuple[Floats, Floats]:
+        return self._alternate(data, lambda _, rows: np.zeros_like(rows), workers)

@@ -1,0 +1,30 @@
+"""A setting that holds other models."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+
+from matinee.errors import MatineeError
+from matinee.models import Model
+
+
+def _parse(given: Any) -> tuple[Model, ...]:
+    """From names with commas between them, or a list of names, tables of settings and models."""
+    from matinee.pipeline.registry import make_model  # The registry lists the models that use this setting.
+
+    entries = re.findall(r"[^,\s]+", given) if isinstance(given, str) else given
+    if not isinstance(entries, list | tuple) or not entries:
+        raise MatineeError("models takes one or more models, such as models=sgd,item-knn.")
+    if any(str(entry).lower().endswith(".toml") for entry in entries if not isinstance(entry, Model | dict)):
+        raise MatineeError("models takes names, or tables of settings written in place, and no files.")
+    return tuple(map(make_model, entries))
+
+
+def _dump(models: tuple[Model, ...]) -> list[dict[str, Any]]:
+    return [{"model": model.name, **model.model_dump(mode="json")} for model in models]
+
+
+Members = Annotated[Any, PlainValidator(_parse), PlainSerializer(_dump), WithJsonSchema({"type": "array"})]

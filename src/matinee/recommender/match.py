@@ -1,0 +1,79 @@
+"""The number in "97% match"."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matinee.data.dataset import Dataset
+from matinee.data.queries import Pairs, Queries
+from matinee.kernels.types import Doubles, Floats, Offsets, offsets
+from matinee.models import Model
+from matinee.models.picks import Picks
+from matinee.models.ratings.biases import Biases
+from matinee.workers import Workers, batches
+
+_BINS, _BIN_RATINGS, _SAMPLE_RATINGS = 30, 300, 500_000
+_SAMPLE_USERS, _SAMPLE_PICKS = 200, 100
+
+
+class Matcher(NamedTuple):
+    """A rising curve through the points (`inputs`, `shares`).
+
+    With ratings it takes predicted stars to the chance of a like. Without, it takes a pick's score to its
+    percentile among the top hundred picks of a sample of users.
+    """
+
+    inputs: Doubles
+    shares: Doubles
+    biases: Biases | None
+
+    @classmethod
+    def of(cls, data: Dataset, model: Model) -> Matcher:
+        return cls._chances(data) if data.feedback.rated else cls._percentiles(data, model)
+
+    @classmethod
+    def _chances(cls, data: Dataset) -> Matcher:
+        """Any predictor that is right on average has nearly the same curve, so the cheapest one measures it."""
+        ratings, scale = data.histories, data.feedback
+        biases = Biases.of(ratings)
+        every = slice(None, None, len(ratings.items) // _SAMPLE_RATINGS + 1)
+        stars, liked = np.clip(biases.unseen(ratings)[every], scale.low, scale.high), ratings.liked[every]
+        bins = np.array_split(np.argsort(stars, kind="stable"), np.clip(len(stars) // _BIN_RATINGS, 1, _BINS))
+        inputs = [scale.low, *(stars[rows].mean(dtype=np.float64) for rows in bins), scale.high]
+        shares = [scale.low >= scale.pivot, *(liked[rows].mean() for rows in bins), 1]
+        return cls(np.array(inputs), np.maximum.accumulate(np.array(shares, np.float64)), biases)
+
+    @classmethod
+    def _percentiles(cls, data: Dataset, model: Model) -> Matcher:
+        users = np.random.default_rng(0).permutation(len(data.users))[:_SAMPLE_USERS].astype(np.int32)
+        n = min(_SAMPLE_PICKS, len(data.items))
+        with Workers() as workers:
+            blocks = batches(len(users), model.batch_size(len(data.items)))
+            scores = Picks.stack(workers.map(lambda rows: model.retrieve(data.queries(users[rows]), n), blocks)).scores
+        known, shares = scores[~np.isnan(scores)].astype(np.float64), np.linspace(0, 1, 101)
+        return cls(np.quantile(known, shares), shares, None) if len(known) else cls(np.zeros(1), np.full(1, 0.5), None)
+
+    def percent(self, inputs: Floats) -> Offsets:
+        return np.rint(100 * np.interp(inputs, self.inputs, self.shares)).astype(np.int64)
+
+    def stars(self, model: Model | None, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
+        """The model's predictions, and those of the biases where it has none or the item is unknown (-1)."""
+        assert self.biases is not None
+        known, scale = pairs.items >= 0, queries.history.feedback
+        stars = np.full(len(known), np.nan, np.float32)
+        if model and known.any():
+            stars[known] = model.predict(queries, pairs.keep(known), workers)
+        if (gaps := np.isnan(stars)).any():
+            plain = self.biases.levels(queries.history)[pairs.rows] + self.biases.items[pairs.items] * known
+            stars[gaps] = np.clip(plain[gaps], scale.low, scale.high)
+        return stars
+
+    def for_picks(self, model: Model, queries: Queries, picks: Picks) -> Offsets:
+        """The match of each real pick, row after row."""
+        real = picks.items >= 0
+        if self.biases is None:
+            return self.percent(picks.scores[real])
+        pairs = Pairs.undated(offsets(real.sum(axis=1)), picks.items[real])
+        return self.percent(self.stars(model if model.expects_stars else None, queries, pairs, Workers(1)))
