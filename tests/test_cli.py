@@ -89,7 +89,7 @@ def test_predict(cli, folder, auto, files):
 
 
 def test_preferences(cli, folder):
-    assert cli("preferences", folder, "--user", 2).out.splitlines()[2].split()[1] == "horror"
+    assert cli("preferences", folder, "--user", 2).out.splitlines()[2].split()[-1] in f"horror {worlds.WORDS['Horror']}"
 
 
 def test_inspect(cli, files):

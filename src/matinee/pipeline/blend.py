@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -49,6 +50,7 @@ class Ratings(Model):
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         require_ratings(self.name, data)
+        self._require(lambda model: type(model)._predict is not Model._predict, self.models)
         ratings, rng = data.histories, np.random.default_rng(self.seed)
         count = len(ratings.items)
         folds = rng.integers(max(_FOLDS, count // _HELD_OUT), size=count)
@@ -65,10 +67,13 @@ class Ratings(Model):
         self._members = [
             model.using(seed=model.seed or self.seed, repeats=self.repeats).fit(data, workers) for model in self.models
         ]
-        for member in self._members:
-            if not member.predicts:
-                raise MatineeError(f"{member.name} predicts no stars, so {self.name} cannot blend it.")
+        self._require(lambda member: member.predicts, self._members)
         self._biases, self._audiences = Biases.of(data.histories), data.audiences
+
+    def _require(self, predicts: Callable[[Model], bool], models: Sequence[Model]) -> None:
+        for model in models:
+            if not predicts(model):
+                raise MatineeError(f"{model.name} predicts no stars, so {self.name} cannot blend it.")
 
     def _held_out(self, data: Dataset, hidden: Mask, workers: Workers) -> tuple[Floats, Floats]:
         """The features of the `hidden` ratings, from models that never saw them, and those ratings."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ _BOOSTING = {
     "verbose": -1,
 }
 _PATIENCE = 25
+_ROWS_A_THREAD = 50_000
 
 
 class Task(NamedTuple):
@@ -36,9 +38,11 @@ class Task(NamedTuple):
 
 def grow(task: Task, held_out: Task, rounds: Iterable[int], seed: int, threads: int) -> Forest:
     """Add a tree each round, for as long as the loss on `held_out` falls."""
+    # By default OpenMP's threads spin for milliseconds at each barrier: a hundredfold slowdown on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import lightgbm
 
-    settings = {**_BOOSTING, "seed": seed, "num_threads": threads}
+    settings = {**_BOOSTING, "seed": seed, "num_threads": min(threads, 1 + len(task.scores) // _ROWS_A_THREAD)}
     rows = lightgbm.Dataset(task.features.T, np.zeros(len(task.scores)), init_score=task.scores, params=settings)
     if not any(rows.construct().feature_num_bin(column) for column in range(len(task.features))):
         return forest_of([])

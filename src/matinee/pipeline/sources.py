@@ -51,6 +51,10 @@ class Plan(NamedTuple):
         return [Source(name, fitted.model_copy(update=view.settings)) for name, view in views]
 
 
+def quick_rater() -> Model:
+    return PMF(factors=22, iterations=6)
+
+
 def _view(quota: int, prior: float, label: str = "", *, when: bool = True, **settings: Any) -> list[View]:
     return [View(label, quota, prior, settings)] if when else []
 
@@ -98,7 +102,7 @@ def _collaborative(data: Dataset) -> list[Plan]:
             _view(15 if timed else 30, 0.2),
             ladders=None if timed else {"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]},
         ),
-        _plan(RATINGS, PMF(factors=22, iterations=6), _view(10, 0.05, when=data.feedback.rated)),
+        _plan(RATINGS, quick_rater(), _view(10, 0.05, when=data.feedback.rated)),
         _plan("user-knn", UserKNN(max_users=20_000), _view(20, 0.2)),
         _plan(
             "item-knn",

@@ -8,13 +8,14 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
-from matinee.kernels.types import Doubles, Floats, Offsets, offsets
+from matinee.kernels.types import Doubles, Floats, Mask, Offsets, offsets
 from matinee.models import Model
 from matinee.models.picks import Picks
 from matinee.models.ratings.biases import Biases
+from matinee.pipeline.sources import quick_rater
 from matinee.workers import Workers, batches
 
-_BINS, _BIN_RATINGS, _SAMPLE_RATINGS = 30, 300, 500_000
+_BINS, _BIN_RATINGS, _SAMPLE_RATINGS, _HELD_OUT = 30, 200, 500_000, 60_000
 _SAMPLE_USERS, _SAMPLE_PICKS = 200, 100
 
 
@@ -31,16 +32,19 @@ class Matcher(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset, model: Model) -> Matcher:
-        return cls._chances(data) if data.feedback.rated else cls._percentiles(data, model)
+        return cls._chances(data, model) if data.feedback.rated else cls._percentiles(data, model)
 
     @classmethod
-    def _chances(cls, data: Dataset) -> Matcher:
-        """Any predictor that is right on average has nearly the same curve, so the cheapest one measures it."""
+    def _chances(cls, data: Dataset, model: Model) -> Matcher:
         ratings, scale = data.histories, data.feedback
         biases = Biases.of(ratings)
-        every = slice(None, None, len(ratings.items) // _SAMPLE_RATINGS + 1)
-        stars, liked = np.clip(biases.unseen(ratings)[every], scale.low, scale.high), ratings.liked[every]
-        bins = np.array_split(np.argsort(stars, kind="stable"), np.clip(len(stars) // _BIN_RATINGS, 1, _BINS))
+        if model.expects_stars and len(ratings.items) >= 10 * _BIN_RATINGS:
+            stars, liked = _held_out_stars(data)
+        else:
+            every = slice(None, None, len(ratings.items) // _SAMPLE_RATINGS + 1)
+            stars, liked = np.clip(biases.unseen(ratings)[every], scale.low, scale.high), ratings.liked[every]
+        bins = np.array_split(np.argsort(stars, kind="stable"), np.clip(len(stars) // _BIN_RATINGS, 3, _BINS))
+        bins = [rows for rows in bins if len(rows)]
         inputs = [scale.low, *(stars[rows].mean(dtype=np.float64) for rows in bins), scale.high]
         shares = [scale.low >= scale.pivot, *(liked[rows].mean() for rows in bins), 1]
         return cls(np.array(inputs), np.maximum.accumulate(np.array(shares, np.float64)), biases)
@@ -77,3 +81,15 @@ class Matcher(NamedTuple):
             return self.percent(picks.scores[real])
         pairs = Pairs.undated(offsets(real.sum(axis=1)), picks.items[real])
         return self.percent(self.stars(model if model.expects_stars else None, queries, pairs, Workers(1)))
+
+
+def _held_out_stars(data: Dataset) -> tuple[Floats, Mask]:
+    """Predictions for ratings that the predictor never saw, and whether those were likes.
+
+    Good predictors have nearly the same curve, so a quick one stands in for a second fit of a slow one.
+    """
+    ratings = data.histories
+    hidden = np.random.default_rng(0).random(len(ratings.items)) < min(0.15, _HELD_OUT / len(ratings.items))
+    rest, asked = data.with_events(ratings.keep(~hidden)), ratings.keep(hidden)
+    queries = rest.queries(np.arange(asked.height, dtype=np.int32))
+    return quick_rater().fit(rest).predict(queries, Pairs.undated(asked.indptr, asked.items)), asked.liked

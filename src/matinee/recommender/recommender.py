@@ -89,12 +89,12 @@ class Recommender:
     ) -> pl.DataFrame:
         """The best `n` items, as rows of `user, item, rank, score`.
 
-               For one person, give any of: a `user`, the ids or titles that they like or dislike, their
-               `history` (a file or frame), and `tastes` from 0 to 5 by attribute. With none of these the list is a
-               newcomer's. For many, give `users` or a table of `visits`.
+        For one person, give any of: a `user`, the ids or titles that they like or dislike, their
+        `history` (a file or frame), and `tastes` from 0 to 5 by attribute. With none of these the list is a
+        newcomer's. For many, give `users` or a table of `visits`.
         `at` is the moment of the request, by default just after the newest event.
 
-               With `reasons`, the default for one person, rows also have `title`, `match`, `reason` and `newcomer`.
+        With `reasons`, the default for one person, rows also have `title`, `match`, `reason` and `newcomer`.
         """
         if users is not None or visits is not None:
             if any(part is not None for part in (user, likes, dislikes, history, tastes)):

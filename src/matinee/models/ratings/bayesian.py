@@ -62,7 +62,8 @@ class Bayesian(FactorModel):
         items = Side(by_item.height, size, self._features(data.terms, by_item), rng)
         keys = _keys(ratings.rows, ratings.items, ratings.times) if self.time and data.timed else []
         effects, probit = [Effect(each, rng) for each in keys], Probit(ratings.values, rng)
-        noise, timing = np.ones(by_user.height, np.float32), np.zeros(len(order), np.float32)
+        noise: Floats = np.ones(by_user.height, np.float32)
+        timing: Floats = np.zeros(len(order), np.float32)
         means: dict[Any, Any] = defaultdict(float)
         skipped = self.sweeps // 4
         for sweep in workers.track("Fitting bayesian", range(self.sweeps)):

@@ -27,7 +27,7 @@ class Side:
     """The users' or the items' rows. Each is Gaussian around what its groups of features predict."""
 
     def __init__(self, count: int, size: int, groups: list[Sparse], rng: np.random.Generator) -> None:
-        self._rng = rng
+        (self._rng,) = rng.spawn(1)  # The two sides draw on different threads.
         self.rows = self._noise(count, size) * np.float32(0.1)
         self.centre, self.precisions = np.zeros(size, np.float32), np.full(size, 10, np.float32)
         self.regressions = [Regression(features, size) for features in groups]

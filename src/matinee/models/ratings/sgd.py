@@ -18,6 +18,8 @@ from matinee.workers import Workers
 
 _HELD_OUT_SHARE, _HELD_OUT_RANGE = 0.05, (500, 20_000)
 _SLOWDOWN = 0.93
+# A small log is gone through several times an epoch, or the rate would shrink before the vectors had grown.
+_LEAST_STEPS = 40_000
 
 
 class SGD(LeastSquares):
@@ -50,14 +52,13 @@ class SGD(LeastSquares):
         *blocks, held_out = self._blocks(targets, self._weights(data.histories), aside, parts, rng)
         descend, errors = descender(padded(size)), []
         for _ in workers.track("Fitting sgd", range(self.epochs)):
-            for shift in range(parts):
+            for shift in range(parts * min(-(-_LEAST_STEPS // len(targets.values)), 20)):
                 diagonal = [blocks[part * parts + (part + shift) % parts] for part in range(parts)]
                 workers.map(lambda block: descend(*block, rates, users, items), diagonal)
             rates[:] *= _SLOWDOWN
             errors.append(np.abs(dots(check.indptr, check.indices, users, items) - check.values).sum())
-            if aside.any() and not min(errors[-self.patience :]) < 0.9995 * min(
-                errors[: -self.patience], default=np.inf
-            ):
+            earlier = min(errors[: -self.patience], default=np.inf)
+            if aside.any() and not min(errors[-self.patience :]) < 0.9995 * earlier:
                 break
         self._epochs_run = len(errors)
         descend(*held_out, rates, users, items)

@@ -12,7 +12,7 @@ from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
 from matinee.kernels.types import Floats, Indices, Sparse
 from matinee.models.ratings.biases import Biases
-from matinee.models.ratings.factors import Factors, as_items, as_users, dots
+from matinee.models.ratings.factors import as_items, as_users, dots
 from matinee.models.ratings.side import through
 from matinee.models.vectors import VectorModel, cosines
 from matinee.workers import Workers
@@ -26,7 +26,7 @@ class SVD(VectorModel):
 
     name: ClassVar[str] = "svd"
 
-    factors: Factors = 20
+    factors: int | None = Field(None, ge=1, le=256, description="Directions kept; by default up to 20, none of noise.")
     centre: bool = Field(True, description="Take user and item biases off ratings first. Off suits lists, not stars.")
 
     _rated: bool
@@ -40,10 +40,11 @@ class SVD(VectorModel):
         self._rated = data.feedback.rated
         self._biases = Biases.of(data.histories) if self.centre and self._rated else None
         matrix = self._matrix(data.histories).to_scipy()
-        # Keeping every direction would give back the matrix itself, gaps and all.
-        rank = min(self.factors, max(1, min(matrix.shape) // 8))
-        _, self._singular_values, basis = randomized_svd(matrix, rank, n_iter=8, random_state=self.seed)
-        self._basis = np.ascontiguousarray(basis.T)
+        _, values, basis = randomized_svd(matrix, self.factors or 20, n_iter=8, random_state=self.seed)
+        # A random matrix of this size and energy has singular values up to this (Marchenko and Pastur, 1967).
+        edge = np.sqrt(matrix.data @ matrix.data / np.prod(matrix.shape)) * np.sqrt(matrix.shape).sum()
+        rank = self.factors or max(1, np.count_nonzero(values > edge))
+        self._singular_values, self._basis = values[:rank], np.ascontiguousarray(basis[:rank].T)
         offsets = self._biases.items if self._biases else np.zeros(len(self._basis), np.float32)
         self._set_items(as_items(np.column_stack([offsets, self._basis])))
 
