@@ -25,7 +25,7 @@ _BOOSTING = {
     "verbose": -1,
 }
 _PATIENCE = 25
-_ROWS_A_THREAD = 50_000
+_ROWS_A_THREAD = 150_000
 
 
 class Task(NamedTuple):
