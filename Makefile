@@ -14,12 +14,18 @@ test: .venv/with-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-bench: .venv/with-bench
+bench: .venv/with-bench .venv-rectools/ready
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
 
 format: .venv/with-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# RecTools needs NumPy 1, so it cannot share an environment with Matinee.
+.venv-rectools/ready:
+	$(PYTHON) -m venv .venv-rectools
+	.venv-rectools/bin/pip install --quiet 'rectools[torch]==0.19.0' torch==2.13.0
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -13,9 +13,7 @@ MODELS = ("popular", "als", "ease", "auto")
 
 def run(folder: Path) -> None:
     for name, protocol in SPLITS:
-        whole = logs.public(folder, name)
-        split = logs.split(logs.as_frame(whole), protocol)
-        data = matinee.read(split.train, **logs.side_tables(whole))
+        split, data = logs.public_split(folder, name, protocol)
         print(f"{name}, {protocol}")
         for model in MODELS:
             start = time.perf_counter()

@@ -72,7 +72,9 @@ class Bench:
             return model.user_factors, model.item_factors
 
         def quality(name: str, result: Any) -> str:
-            return f"loss {self.loss(*(result.model.vectors() if name == 'matinee' else result)):.4f}"
+            if name == "matinee":
+                result = [result.embeddings(side)["vector"].to_numpy() for side in ("users", "items")]
+            return f"loss {self.loss(*result):.4f}"
 
         weighted = self.matrix * CONFIDENCE
         rivals = {

@@ -71,7 +71,10 @@ class Split:
 
 
 def split(log: pl.DataFrame, protocol: str, seed: int = 0) -> Split:
-    """`next` hides the last five events of each user with ten or more; `cut` hides the last tenth of all."""
+    """`next` hides the last five events of users with ten or more; `cut` the last tenth; `last` each one's last."""
+    if protocol == "last":
+        log, last = log.drop("rating", "liked"), pl.col("user").is_last_distinct()
+        return Split(log.filter(~last), log.filter(last)["user", "item"], log.filter(last)["user", "timestamp"])
     log = log[np.random.default_rng(seed).permutation(log.height)]
     when = [name for name in log.columns if name == "timestamp"]
     log = log.sort(when, maintain_order=True) if when else log
@@ -83,3 +86,19 @@ def split(log: pl.DataFrame, protocol: str, seed: int = 0) -> Split:
     wanted = first_five.filter("liked").select("user", "item")
     visits = first_five.filter(pl.col("user").is_first_distinct()).join(wanted, on="user", how="semi")
     return Split(log.filter(~hidden).drop("liked"), wanted, visits.select("user", *when))
+
+
+def public_split(folder: Path, name: str, protocol: str) -> tuple[Split, matinee.Dataset]:
+    whole = public(folder, name)
+    parts = split(as_frame(whole), protocol)
+    return parts, matinee.read(parts.train, **side_tables(whole))
+
+
+def new_films(folder: Path) -> tuple[Split, matinee.Dataset, pl.Series]:
+    """MovieLens 1M with cast and plots, without the ratings of a random tenth of the films. Their likes are wanted."""
+    whole = matinee.read(folder / FOLDERS["ml-1m"], items=next((folder / "ml-1m-details").glob("*.csv*")))
+    log, new = as_frame(whole), whole.items.names.sample(fraction=0.1, seed=0)
+    hidden = pl.col("item").is_in(new.implode())
+    wanted = log.filter(hidden, "liked")["user", "item"]
+    parts = Split(log.filter(~hidden).drop("liked"), wanted, wanted.select("user").unique(maintain_order=True))
+    return parts, matinee.read(parts.train, **side_tables(whole)), new

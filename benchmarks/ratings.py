@@ -1,6 +1,8 @@
 """Predicted stars: speed beside the peers, the error of every model, and the calibration of `match`."""
 
+import io
 import time
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +91,9 @@ def speed(fold: Fold) -> None:
         ),
     }
     for job, (own, peer, rival) in jobs.items():
-        report(job, race({"matinee": own, peer: rival}), lambda _, result: fold.rmse(stars(result)))
+        with redirect_stderr(io.StringIO()):  # myFM's progress bar.
+            results = race({"matinee": own, peer: rival})
+        report(job, results, lambda _, result: fold.rmse(stars(result)))
 
 
 def calibration(label: str, train: pl.DataFrame, test: pl.DataFrame, sides: dict[str, pl.DataFrame]) -> None:

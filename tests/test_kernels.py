@@ -54,7 +54,7 @@ def test_forest_equals_lightgbm():
     rows = lightgbm.Dataset(features, features[:, 0] * features[:, 1] + np.sin(3 * features[:, 2]))
     booster = lightgbm.train({"num_leaves": 32, "min_data_in_leaf": 5, "verbose": -1}, rows, 20)
     forest = forest_of([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])
-    found = Ranker(np.zeros(0, np.float32), forest).score(features.T.copy())
+    found = Ranker(np.zeros(0, np.float32), forest, {}).score(features.T.copy())
     np.testing.assert_allclose(found, booster.predict(features), atol=1e-5)
 
 

@@ -74,7 +74,7 @@ def test_ease_beyond_its_dense_size_stays_close_to_the_exact_answer(data):
 def test_als_solves_its_normal_equations():
     stars, data = worlds.random_ratings()
     model = ALS(factors=5, iterations=80, regularisation=2, confidence=3).fit(data)
-    users, items = model.vectors()
+    users, items = model.embeddings(data.queries(np.arange(len(data.users), dtype=np.int32))), model.embeddings()
     liked = stars >= 4
     for own, other, cells in ((users, items, liked), (items, users, liked.T)):
         for vector, row in zip(own, cells, strict=True):

@@ -9,6 +9,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from matinee.errors import MatineeError
 
 
+def listed(given: Any) -> Any:
+    """A setting that holds several values may be typed with commas between them."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",") if part.strip()]
+    return [given] if isinstance(given, int | float) else given
+
+
 class Settings(BaseModel):
     """Each setting is declared once, as a field. Keywords, flags, files and listings all come from that."""
 

@@ -11,14 +11,14 @@ from typing import Annotated
 import typer
 
 import matinee
-from matinee.cli import demo, describe, lists, stars, train
+from matinee.cli import demo, describe, embeddings, lists, stars, train
 from matinee.cli.flags import spread
 from matinee.errors import MatineeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, describe.inspect, train.train, lists.recommend, lists.similar),
-    *(stars.predict, stars.preferences, describe.models),
+    *(stars.predict, stars.preferences, embeddings.embeddings, describe.models),
 ):
     app.command()(command)
 

@@ -14,7 +14,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     from matinee.workers import Progress
 
-_NUMERIC = {"rank", "score", "match", "rating", "stars", "NDCG@10"}
+_NUMERIC = {"rank", "score", "match", "rating", "stars", "NDCG@10", "recall", "loss without"}
 
 
 def plain(value: object) -> str:

@@ -47,6 +47,14 @@ def train(
     # Compiling what a request needs now keeps the first `matinee recommend` quick.
     trained.recommend(trained.users[0])
     terminal.say(f"Trained {chosen.name} in {time.perf_counter() - started:.1f} s, and saved it to {out}")
+    if trained.validation:
+        terminal.say()
+        parts = sorted(trained.validation.contributions, key=lambda part: -part.gain)
+        rows = (
+            (name, alone, f"{recall:.0%}", f"{gain:+.2%}", "" if kept else "dropped")
+            for name, alone, recall, gain, kept in parts
+        )
+        terminal.table(rows, ("source", "NDCG@10", "recall", "loss without", ""))
     show_validation(trained)
 
 

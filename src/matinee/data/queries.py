@@ -61,6 +61,12 @@ class Queries:
             weights = histories.fade(self.history.indptr, weights, float(recency), self.unordered)
         return self.history.matrix(weights)
 
+    @property
+    def pauses(self) -> Doubles:
+        """The seconds from each history's last event to the request, or NaN where it has none."""
+        history = self.history
+        return np.where(history.lengths, self.moments - np.append(0, history.times)[history.indptr[1:]], np.nan)
+
     def __len__(self) -> int:
         return len(self.moments)
 

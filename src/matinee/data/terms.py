@@ -12,7 +12,7 @@ NOT_DESCRIPTIVE = ("image", "imdb")
 _BANDS = 8
 
 
-def _words(text: pl.Series) -> pl.Series:
+def words_of(text: pl.Series) -> pl.Series:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     words = text.str.to_lowercase().str.extract_all(r"\p{L}[\p{L}\p{M}\p{N}]+")
@@ -35,7 +35,7 @@ def _bands(numbers: pl.Series) -> pl.Series:
 
 def _terms(column: pl.Series) -> pl.DataFrame:
     if column.dtype == pl.String:
-        terms = _words(column)
+        terms = words_of(column)
     elif column.dtype.is_numeric():
         terms = _bands(column)
     else:

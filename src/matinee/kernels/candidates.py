@@ -19,20 +19,24 @@ def hide_everywhere(tables: Floats, indptr: Offsets, items: Indices) -> None:
 
 @kernel
 def propose(tables: Floats, quotas: Indices, pool: Sparse) -> None:
-    """Fill `pool` with the union of each source's best. `tables` is sources by queries by items."""
-    taken = np.zeros(tables.shape[2], np.bool_)
+    """Fill `pool` with the union of each source's best. `tables` is sources by queries by items.
+
+    A candidate's value is a whole number with a bit set for each source that proposed it.
+    """
+    proposers = np.zeros(tables.shape[2], np.uint32)
     size = 0
     for query in range(tables.shape[1]):
         for source in range(len(tables)):
             quota = quotas[source]
             items, scores = np.empty(quota, np.int32), np.empty(quota, np.float32)
             for slot in range(select(tables[source, query], items, scores)):
-                if not taken[items[slot]]:
-                    pool.indices[size], taken[items[slot]] = items[slot], True
+                if not proposers[items[slot]]:
+                    pool.indices[size] = items[slot]
                     size += 1
+                proposers[items[slot]] |= 1 << source
         pool.indptr[query + 1] = size
         for entry in range(pool.indptr[query], size):
-            taken[pool.indices[entry]] = False
+            pool.values[entry], proposers[pool.indices[entry]] = proposers[pool.indices[entry]], 0
 
 
 @kernel

@@ -95,6 +95,17 @@ class Sparse(NamedTuple):
         parts = (self.values, self.indices, self.indptr.astype(np.int32))
         return csr_array(parts, shape=(self.height, self.width), copy=True)
 
+    def holds(self, rows: NDArray[Any], columns: NDArray[Any]) -> Mask:
+        """Whether there is an entry at each row and column. Column -1 never has one."""
+        width = np.int64(self.width + 1)
+        keys, wanted = np.sort(np.append(self.rows * width + self.indices, -2)), rows * width + columns
+        return keys[keys.searchsorted(wanted, side="right") - 1] == wanted
+
+    def dense(self) -> Floats:
+        table = np.zeros((self.height, self.width), np.float32)
+        table[self.rows, self.indices] = self.values
+        return table
+
     def with_values(self, values: NDArray[Any]) -> Sparse:
         return Sparse(self.indptr, self.indices, values.astype(np.float32, copy=False), self.width)
 

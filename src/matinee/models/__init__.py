@@ -3,8 +3,14 @@
 from matinee.models.als import ALS
 from matinee.models.base import Model
 from matinee.models.content import Content
+from matinee.models.doc2vec import Doc2Vec
 from matinee.models.ease import EASE
 from matinee.models.knn import ItemKNN, UserKNN
+from matinee.models.neural.ncf import NCF
+from matinee.models.neural.sequence import Sequence
+from matinee.models.neural.two_tower import TwoTower
+from matinee.models.neural.wide_deep import WideDeep
+from matinee.models.node2vec import Node2Vec
 from matinee.models.popular import Popular
 from matinee.models.ratings.als import ALSRatings
 from matinee.models.ratings.bayesian import Bayesian
@@ -18,11 +24,13 @@ from matinee.models.trending import Trending
 REGISTERED: tuple[type[Model], ...] = (
     *(Popular, Trending, UserKNN, ItemKNN, EASE, Transitions, ALS, Content),
     *(SGD, ALSRatings, SVD, PMF, ContentRegression, Bayesian),
+    *(TwoTower, NCF, WideDeep, Sequence, Doc2Vec, Node2Vec),
 )
 
 __all__ = [
     "ALS",
     "EASE",
+    "NCF",
     "PMF",
     "SGD",
     "SVD",
@@ -30,10 +38,15 @@ __all__ = [
     "Bayesian",
     "Content",
     "ContentRegression",
+    "Doc2Vec",
     "ItemKNN",
     "Model",
+    "Node2Vec",
     "Popular",
+    "Sequence",
     "Transitions",
     "Trending",
+    "TwoTower",
     "UserKNN",
+    "WideDeep",
 ]

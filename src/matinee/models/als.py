@@ -72,10 +72,10 @@ class ALS(VectorModel, HistoryModel):
     def _extra(self, weights: Sparse) -> Sparse:
         return weights.with_values(weights.values * np.float32(self.confidence))
 
-    def vectors(self) -> tuple[Floats, Floats]:
-        """The users' and the items' vectors, a row each, in the order of the data's ids."""
-        users = np.linalg.solve(self._unwhiten, self._users.T).T
-        return users[:, : self.factors], (self._items @ self._unwhiten)[:, : self.factors]
+    def embeddings(self, queries: Queries | None = None) -> Floats:
+        if queries is None:
+            return (self._items @ self._unwhiten)[:, : self.factors]
+        return np.linalg.solve(self._unwhiten, self._embed(queries).T).T[:, : self.factors]
 
     def _embed(self, queries: Queries) -> Floats:
         """The stored vector where the history is the trained one, and otherwise one solved from the history."""
@@ -91,7 +91,7 @@ class ALS(VectorModel, HistoryModel):
         return vectors
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        return cosines(self.derived("plain items", lambda: self._items @ self._unwhiten), items)
+        return cosines(self.derived("plain items", self.embeddings), items)
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         """The paper's decomposition: a score is a sum over the history of similarities as this user sees them."""

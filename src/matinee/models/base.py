@@ -50,6 +50,11 @@ class Model(Settings):
         """What fitting has set."""
         return {name[1:]: value for name, value in vars(self).items() if name.startswith("_") and name != _DERIVED}
 
+    @property
+    def parts(self) -> dict[str, Model]:
+        """The fitted models that this one is made of."""
+        return {}
+
     def derived(self, key: str, compute: Callable[[], T]) -> T:
         """Something worked out on first use from what was learned, and not saved."""
         cache = vars(self).setdefault(_DERIVED, {})
@@ -108,6 +113,10 @@ class Model(Settings):
 
     def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
         return np.full(len(pairs.items), np.nan, np.float32)
+
+    def distribution(self, queries: Queries, pairs: Pairs) -> dict[float, Floats]:
+        """For each number of stars, its chance for each pair. Empty for a model that does not say."""
+        return {}
 
     def similarity(self, items: Indices, width: int) -> Floats:
         """How like each of `items` every item is. By default: the scores for someone who likes just that one."""

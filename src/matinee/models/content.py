@@ -9,10 +9,10 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.errors import MatineeError
 from matinee.kernels import products
 from matinee.kernels.types import Floats, Indices, Sparse
 from matinee.models import similarity
+from matinee.models.descriptions import rarities, require_catalogue, tf_idf
 from matinee.models.history import Disliked, LinkedItems, times, zero_as_nan
 from matinee.workers import Workers
 
@@ -30,16 +30,14 @@ class Content(LinkedItems):
     neighbours: int = Field(100, ge=1, description="In items mode, how many neighbours to keep for each item.")
     disliked: Disliked = -0.25
 
+    _rarity: Floats
     _vectors: Sparse
     _postings: Sparse
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
-        terms = data.terms
-        if not terms.width:
-            raise MatineeError("content needs a catalogue whose items share attributes. Give one with --items.")
-        rarity = np.log((terms.height + 1) / np.bincount(terms.indices, minlength=terms.width))
-        vectors = terms.with_values(terms.values * rarity[terms.indices])
-        self._vectors = vectors.with_values(vectors.values / np.repeat(similarity.sizes(vectors, False), terms.lengths))
+        require_catalogue(self.name, data)
+        self._rarity = rarities(data.terms)
+        self._vectors = tf_idf(data.terms, self._rarity)
         self._postings = self._vectors.transposed()
         if self.mode == "items":
             measure = similarity.measure_for(self._vectors)

@@ -49,6 +49,10 @@ class Picks(NamedTuple):
     def stack(cls, parts: list[Picks]) -> Picks:
         return cls(np.concatenate([part.items for part in parts]), np.concatenate([part.scores for part in parts]))
 
+    def among(self, candidates: Indices) -> Picks:
+        """From places in each row of `candidates` to the items there."""
+        return Picks(np.where(self.items < 0, self.items, np.take_along_axis(candidates, self.items, 1)), self.scores)
+
     @property
     def full(self) -> bool:
         return bool(self.items[:, -1].min() >= 0)

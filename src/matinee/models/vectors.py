@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cache
+from importlib.util import find_spec
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 
+from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels import topk
 from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.base import Model
+from matinee.models.index import Cells
 from matinee.models.picks import Picks
+from matinee.workers import Workers
 
 _TILE_CELLS = 1 << 17
+_LARGE, _PROBED_USERS, _MOST_SPARE = 200_000, 300, 100
 
 
 class VectorModel(Model):
     """A subclass passes its item vectors to `_set_items`, and implements `_embed`."""
 
+    index: Literal["auto", "exact", "approximate"] = Field(
+        "auto", description="How to search. auto uses FAISS, if installed, where that is several times quicker."
+    )
+
+    _cells: Cells | None
     _items: Floats
     _order: Indices
     _ranks: Indices
@@ -27,7 +40,21 @@ class VectorModel(Model):
     def _embed(self, queries: Queries) -> Floats:
         """A vector for each query, or NaN where there is nothing to go by."""
 
+    def fit(self, data: Dataset, workers: Workers | None = None) -> Self:
+        super().fit(data, workers)
+        if self.index == "approximate" or (self.index == "auto" and len(data.items) >= _LARGE and _has_faiss()):
+            users = np.random.default_rng(self.seed).permutation(len(data.users))[:_PROBED_USERS]
+            queries = data.queries(users.astype(np.int32))
+            cells = Cells.of(self._items, self._embed(queries), self._exact(queries, 10, None).items, self.seed)
+            self._cells = cells if self.index == "approximate" or 10 * cells.probes < len(cells.centres) else None
+        return self
+
+    def embeddings(self, queries: Queries | None = None) -> Floats:
+        """The items' vectors, or those of some queries. A dot product of the two is the score."""
+        return self._items if queries is None else self._embed(queries)
+
     def _set_items(self, vectors: Floats) -> None:
+        self._cells = None
         self._items, self._lengths = vectors, np.sqrt(np.vecdot(vectors, vectors))
         self._order = np.argsort(-self._lengths, kind="stable").astype(np.int32)
         self._ranks = np.argsort(self._order).astype(np.int32)
@@ -36,7 +63,22 @@ class VectorModel(Model):
         return self._embed(queries) @ self._items.T
 
     def _best(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
-        """Exact, but from the longest item vectors down, so a query is done once no shorter one could win."""
+        if self._cells is None or not _has_faiss():
+            return self._exact(queries, n, allowed)
+        cells, vectors, history = self._cells, self._embed(queries), queries.history
+        index = self.derived("index", lambda: cells.filled(self._items))
+        spare = 0 if self.repeats else min(int(history.lengths.max()), _MOST_SPARE)
+        items, scores, _ = cells.search(index, vectors, n + spare, allowed)
+        if spare:
+            scores[history.matrix(history.values).holds(np.arange(len(queries))[:, None], items)] = np.nan
+        picks = Picks.best(scores, n).among(items)
+        # The cells searched may hold too few items that are allowed and unseen.
+        if len(short := np.flatnonzero(picks.items[:, -1] < 0)):
+            picks.items[short], picks.scores[short], _ = self._exact(queries.take(short), n, allowed)
+        return picks
+
+    def _exact(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
+        """From the longest item vectors down, so a query is done once no shorter one could win."""
         if len(queries) * len(self._items) <= _TILE_CELLS:
             return super()._best(queries, n, allowed)
         vectors, history = self._embed(queries), queries.history
@@ -56,6 +98,11 @@ class VectorModel(Model):
 
     def batch_size(self, width: int) -> int:
         return 512
+
+
+@cache
+def _has_faiss() -> bool:
+    return find_spec("faiss") is not None
 
 
 def cosines(vectors: Floats, rows: Indices) -> Floats:

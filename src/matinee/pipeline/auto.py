@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from matinee.kernels.types import Floats, Indices, Mask, Sparse
 from matinee.models.base import Model
 from matinee.models.picks import Picks
 from matinee.pipeline import reasons
-from matinee.pipeline.ranker import Ranker
+from matinee.pipeline.ranker import Ranker, boost, deepen
 from matinee.pipeline.sources import RATINGS, line_up
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher, Validation
@@ -35,7 +36,10 @@ class Auto(Model):
 
     name: ClassVar[str] = "auto"
 
-    effort: Literal["quick", "standard", "best"] = Field("standard", description="How long to train the ranker.")
+    effort: Literal["quick", "standard", "best"] = Field(
+        "standard", description="quick has no networks; best adds the sequence and graph models, and tunes."
+    )
+    ranker: Literal["lightgbm", "wide-deep"] = Field("lightgbm", description="What orders the candidates.")
 
     _stage: Stage
     _ranker: Ranker
@@ -47,9 +51,15 @@ class Auto(Model):
         return self._validation
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
-        teacher = Teacher(data, line_up(data, self.repeats, self.seed), self.repeats, self.seed, workers)
-        self._ranker, self._validation = teacher.teach(*_EFFORTS[self.effort])
+        plans = line_up(data, self.effort, self.ranker, self.repeats, self.seed)
+        teacher, (visits, trees) = Teacher(data, plans, self.repeats, self.seed, workers), _EFFORTS[self.effort]
+        correct = deepen if self.ranker == "wide-deep" else partial(boost, rounds=trees)
+        self._ranker, self._validation = teacher.teach(visits, correct)
         self._stage = Stage.fit(teacher.plans, data, workers)
+
+    @property
+    def parts(self) -> dict[str, Model]:
+        return dict(self._stage.sources)
 
     def batch_size(self, width: int) -> int:
         return self._stage.batch_size(width)
@@ -92,10 +102,10 @@ class Auto(Model):
 
     @property
     def predicts(self) -> bool:
-        return RATINGS in dict(self._stage.sources)
+        return RATINGS in self.parts
 
     def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
-        return dict(self._stage.sources)[RATINGS]._predict(queries, pairs, workers)
+        return self.parts[RATINGS]._predict(queries, pairs, workers)
 
     def similarity(self, items: Indices, width: int) -> Floats:
         """The sources' own similarities, each scaled to its best, added up."""

@@ -13,14 +13,15 @@ from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import trees
 from matinee.kernels.trees import Forest
-from matinee.kernels.types import Floats, Indices, Mask, offsets
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models import Model
 from matinee.models.picks import Picks
 from matinee.models.ratings.biases import Biases
 from matinee.models.ratings.factors import FactorModel, require_ratings
+from matinee.models.ratings.pairwise import PairModel
 from matinee.pipeline.circumstances import circumstances
 from matinee.pipeline.forest import Task, forest_of, grow
-from matinee.pipeline.members import Members
+from matinee.pipeline.members import Members, named
 from matinee.workers import Workers
 
 # The weights are learned on about this many ratings, hidden a tenth of the log at a time.
@@ -29,7 +30,7 @@ _RIDGE = 20.0
 _SHORTLIST = 50
 
 
-class Ratings(Model):
+class Ratings(PairModel):
     """A blend of rating models, weighted on held-out ratings.
 
     Boosted trees then correct the weighted sum, knowing how much evidence there is and what the user rated
@@ -69,6 +70,10 @@ class Ratings(Model):
         ]
         self._require(lambda member: member.predicts, self._members)
         self._biases, self._audiences = Biases.of(data.histories), data.audiences
+
+    @property
+    def parts(self) -> dict[str, Model]:
+        return named(self._members)
 
     def _require(self, predicts: Callable[[Model], bool], models: Sequence[Model]) -> None:
         for model in models:
@@ -115,32 +120,15 @@ class Ratings(Model):
             rounds = workers.track("Training the blend", range(400))
             self._forest = grow(task(~aside), task(aside), rounds, self.seed, workers.threads)
 
-    @property
-    def predicts(self) -> bool:
-        return True
-
     def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
         features = self._features(queries, pairs, workers)
         stars = self._linear(features)
         trees.add_forest(self._forest, features, stars)
         return stars
 
-    def score(self, queries: Queries, candidates: Indices | None = None) -> Floats:
-        if candidates is None:
-            return self._score(queries)
-        real, scores = candidates >= 0, np.full(candidates.shape, np.nan, np.float32)
-        pairs = Pairs.undated(offsets(real.sum(axis=1)), candidates[real].astype(np.int32))
-        scores[real] = self._predict(queries, pairs, Workers(1))
-        return scores
-
-    def _score(self, queries: Queries) -> Floats:
-        pairs = Pairs.everything(len(queries), queries.history.width)
-        return self._predict(queries, pairs, Workers(1)).reshape(len(queries), -1)
-
     def _best(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
         shortlist = self._members[0].retrieve(queries, max(n, _SHORTLIST), allowed).items
-        places, scores, _ = Picks.best(self.score(queries, shortlist), n)
-        return Picks(np.where(places < 0, places, np.take_along_axis(shortlist, places, 1)), scores)
+        return Picks.best(self.score(queries, shortlist), n).among(shortlist)
 
     def similarity(self, items: Indices, width: int) -> Floats:
         return self._members[0].similarity(items, width)

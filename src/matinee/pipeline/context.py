@@ -75,6 +75,6 @@ class Context(NamedTuple):
         asker[1] = usual(history.indptr, events, liked, 0.995)
         asker[2] = usual(history.indptr, events, liked, 0.6)
         asker[3] = row_sums(history.indptr, (since < SITTING).astype(np.float32))
-        asker[4] = np.where(history.lengths > 0, np.append(0, since)[history.indptr[1:]], np.nan)
+        asker[4] = np.clip(queries.pauses, 0, 1e10)
         asker[5] = moments > self.end
         return asker

@@ -27,4 +27,10 @@ def _dump(models: tuple[Model, ...]) -> list[dict[str, Any]]:
     return [{"model": model.name, **model.model_dump(mode="json")} for model in models]
 
 
+def named(models: list[Model]) -> dict[str, Model]:
+    """By name, where the second `als` is `als 2`."""
+    earlier = [[other.name for other in models[:at]].count(model.name) for at, model in enumerate(models)]
+    return {f"{model.name} {n + 1}" if n else model.name: model for model, n in zip(models, earlier, strict=True)}
+
+
 Members = Annotated[Any, PlainValidator(_parse), PlainSerializer(_dump), WithJsonSchema({"type": "array"})]

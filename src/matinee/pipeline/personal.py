@@ -52,7 +52,4 @@ class Favourites(HistoryModel):
         """Everything it needs comes with the query."""
 
     def _score(self, queries: Queries) -> Floats:
-        weights = self.weights(queries)
-        scores = np.zeros((len(queries), weights.width), np.float32)
-        scores[weights.rows, weights.indices] = weights.values
-        return zero_as_nan(scores)
+        return zero_as_nan(self.weights(queries).dense())

@@ -1,4 +1,4 @@
-"""The second stage: a weighted sum of the sources' scores, corrected by boosted trees."""
+"""The second stage: a weighted sum of the sources' scores, corrected by boosted trees or by a network."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ import numpy as np
 from matinee.kernels import ranking, trees
 from matinee.kernels.trees import Forest
 from matinee.kernels.types import Floats, Indices, Mask, Offsets, Sparse
+from matinee.models.neural.layers import Arrays
 from matinee.models.picks import Picks
+from matinee.pipeline import deep
 from matinee.pipeline.forest import Task, forest_of, grow
 from matinee.workers import Workers
 
@@ -34,16 +36,17 @@ class Ranker(NamedTuple):
 
     weights: Floats
     forest: Forest
+    network: Arrays
 
     @classmethod
     def linear(cls, weights: Floats) -> Ranker:
-        return cls(weights.astype(np.float32), forest_of([]))
+        return cls(weights.astype(np.float32), forest_of([]), {})
 
     def score(self, features: Floats) -> Floats:
         scores = np.zeros(features.shape[1], np.float32)
         trees.add_linear(self.weights, features, scores)
         trees.add_forest(self.forest, features, scores)
-        return scores
+        return scores + deep.correction(np, self.network, features.T) if self.network else scores
 
     def order(self, pool: Sparse, features: Floats, n: int) -> tuple[Picks, Indices]:
         """Each query's best `n` candidates, and their columns in `features`."""
@@ -62,8 +65,14 @@ def fit_weights(examples: Examples, prior: Floats) -> Floats:
     return weights
 
 
-def boost(base: Ranker, examples: Examples, held_out: Examples, rounds: int, seed: int, workers: Workers) -> Ranker:
+def boost(base: Ranker, examples: Examples, held_out: Examples, seed: int, workers: Workers, rounds: int) -> Ranker:
     """Add trees to `base` for as long as the loss on `held_out` falls."""
     task, check = (Task(each.features, base.score(each.features), each.loss) for each in (examples, held_out))
     steps = workers.track("Training the ranker", range(rounds))
-    return Ranker(base.weights, grow(task, check, steps, seed, workers.threads))
+    return base._replace(forest=grow(task, check, steps, seed, workers.threads))
+
+
+def deepen(base: Ranker, examples: Examples, held_out: Examples, seed: int, workers: Workers) -> Ranker:
+    """Add a network to `base`, which is then the wide part of a wide and deep model."""
+    lists = (deep.Lists(*each, base.score(each.features)) for each in (examples, held_out))
+    return base._replace(network=deep.fit(next(lists), next(lists), seed, workers)) if len(held_out.hits) else base

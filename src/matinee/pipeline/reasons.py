@@ -38,8 +38,8 @@ def explain(
     appeals = np.array([source.model.appeal for source in stage.sources], object)
     personal = np.array([source.model.cites_events for source in stage.sources])
     own, general = lifts[personal].clip(0), lifts[~personal]
-    # The history gets the credit when its sources together do more than any general one.
-    own *= (own.sum(axis=0) >= general.max(axis=0)) & (own >= _NOTABLE * own.max(axis=0))
+    # The history gets the credit when its sources together do at least half as much as any general one.
+    own *= (2 * own.sum(axis=0) >= general.max(axis=0)) & (own >= _NOTABLE * own.max(axis=0))
     terms = np.zeros((len(history.items), picks.shape[1]), np.float32)
     for weights, at in zip(own, np.flatnonzero(personal), strict=True):
         if weights.any():

@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from matinee.data.dataset import Dataset
-from matinee.models import ALS, EASE, PMF, Content, ItemKNN, Model, Popular, Transitions, Trending, UserKNN
+from matinee.models import (
+    ALS,
+    EASE,
+    PMF,
+    Content,
+    ItemKNN,
+    Model,
+    Node2Vec,
+    Popular,
+    Sequence,
+    Transitions,
+    Trending,
+    TwoTower,
+    UserKNN,
+    WideDeep,
+)
 from matinee.models.ease import default_regularisation
 from matinee.pipeline.personal import Demographic, Favourites
 from matinee.workers import Workers
 
 RATINGS = "predicted rating"
+ESSENTIAL = ("popular", "trending", "demographic", "content", "als", RATINGS)
+"""Never dropped: newcomers, live trends, new titles, similar items and stars need them, whatever validation says."""
+
+# A network learns nothing from fewer events than this that the other sources have not.
+_LEAST_FOR_NETWORKS = 10_000
 
 
 class Source(NamedTuple):
@@ -63,8 +84,15 @@ def _plan(name: str, model: Model, *views: list[View], ladders: dict[str, list[A
     return Plan(name, model, [view for group in views for view in group], ladders or {})
 
 
-def line_up(data: Dataset, repeats: bool, seed: int) -> list[Plan]:
-    plans = [*_for_everyone(data), *_collaborative(data), *_in_sequence(data), *_personal(data, repeats)]
+def only(plans: list[Plan], names: set[str]) -> list[Plan]:
+    """The plans with just the views of these names."""
+    views = ([view for name, view in zip(plan.names, plan.views, strict=True) if name in names] for plan in plans)
+    return [plan._replace(views=kept) for plan, kept in zip(plans, views, strict=True) if kept]
+
+
+def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -> list[Plan]:
+    plans = [*_for_everyone(data), *_collaborative(data, effort), *_in_sequence(data), *_personal(data, repeats)]
+    plans += _learned(data, effort, ranker)
     return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
 
 
@@ -78,9 +106,10 @@ def _for_everyone(data: Dataset) -> list[Plan]:
     ]
 
 
-def _collaborative(data: Dataset) -> list[Plan]:
-    """With times, order and trends decide a list. Without, these models do, and so they are tuned."""
+def _collaborative(data: Dataset, effort: str) -> list[Plan]:
+    """With times, order and trends decide a list. Without, these models do, and so they are always tuned."""
     events, timed = data.histories, data.timed
+    tuned = effort == "best" or not timed
     dislikes = not events.liked.all()
     ridge = default_regularisation(events.item_totals())
     # The exact solve is cubic in its items and is repeated for validation, so its size follows the log's.
@@ -94,13 +123,13 @@ def _collaborative(data: Dataset) -> list[Plan]:
             _view(30, 0.1, "amounts", when=bool(events.strengths.max() > 1), amounts=1),
             _view(30, 0.1, "recent", when=timed, recency=0.9, disliked=0.5),
             _view(30, 0, "latest", when=timed, recency=0.7),
-            ladders=None if timed else {"regularisation": [ridge * 2.5**step for step in range(-3, 4)]},
+            ladders={"regularisation": [ridge * 2.5**step for step in range(-3, 4)]} if tuned else None,
         ),
         _plan(
             "als",
             ALS(),
             _view(15 if timed else 30, 0.2),
-            ladders=None if timed else {"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]},
+            ladders={"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]} if tuned else None,
         ),
         _plan(RATINGS, quick_rater(), _view(10, 0.05, when=data.feedback.rated)),
         _plan("user-knn", UserKNN(max_users=20_000), _view(20, 0.2)),
@@ -122,6 +151,20 @@ def _in_sequence(data: Dataset) -> list[Plan]:
             _view(15, 0, "latest", when=timed, recency=0.4, disliked=1),
         ),
         _plan("transitions both ways", Transitions(backward=1, disliked=1), _view(30, 0, when=timed, recency=0.75)),
+    ]
+
+
+def _learned(data: Dataset, effort: str, ranker: str) -> list[Plan]:
+    events, best = len(data.histories.items), effort == "best"
+    enough = events >= _LEAST_FOR_NETWORKS
+    # Each network is fitted once for every hold-out, so its passes are rationed.
+    passes = int(np.clip(2_000_000 // events, 1, 5)) * (3 if best else 1)
+    towers = TwoTower(objective="softmax", epochs=passes, learning_rate=0.008)
+    return [
+        _plan("two-tower", towers, _view(40, 0.3, when=enough and effort != "quick")),
+        _plan("sequence", Sequence(epochs=2 * passes), _view(40, 0.3, when=enough and best and data.timed)),
+        _plan("node2vec", Node2Vec(), _view(15, 0.05, when=enough and best and find_spec("gensim") is not None)),
+        _plan("wide-deep", WideDeep(epochs=passes), _view(20, 0.1, when=ranker == "wide-deep")),
     ]
 
 

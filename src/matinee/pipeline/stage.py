@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Stage(NamedTuple):
         return tables
 
     def propose(self, tables: Floats, queries: Queries, allowed: Mask | None, repeats: bool, depth: int = 0) -> Sparse:
-        """Queries by their candidates: at least `depth` from each source.
+        """Queries by their candidates: at least `depth` from each source. Values have a bit for each proposer.
 
         Blanks the scores in `tables` of the items that may not be recommended.
         """
@@ -59,7 +59,8 @@ class Stage(NamedTuple):
             tables[:, :, ~allowed] = np.nan
         quotas = np.maximum(self.quotas, depth)
         room = len(queries) * min(int(quotas.sum()), history.width)
-        pool = Sparse(np.zeros(len(queries) + 1, np.int64), np.empty(room, np.int32), np.ones(room, np.float32), 0)
+        proposers: Any = np.empty(room, np.uint32)
+        pool = Sparse(np.zeros(len(queries) + 1, np.int64), np.empty(room, np.int32), proposers, 0)
         candidates.propose(tables, quotas, pool)
         size = pool.indptr[-1]
         return Sparse(pool.indptr, pool.indices[:size], pool.values[:size], history.width)

@@ -9,14 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.data.dataset import Dataset
-from matinee.kernels.types import Floats, Mask, Sparse, offsets
-from matinee.pipeline.ranker import Examples, Ranker, boost, fit_weights
-from matinee.pipeline.sources import Plan
+from matinee.kernels.types import Floats, Mask, Sparse
+from matinee.pipeline import context
+from matinee.pipeline.ranker import Examples, Ranker, fit_weights
+from matinee.pipeline.selection import Contribution, contributions
+from matinee.pipeline.sources import ESSENTIAL, Plan, only
 from matinee.pipeline.stage import Stage
-from matinee.validation.measures import K, is_wanted, ndcg
+from matinee.pipeline.visits import Visits
 from matinee.validation.search import climb
 from matinee.validation.trials import Splitter, Trial
 from matinee.workers import Workers, batches
+
+Correction = Callable[[Ranker, Examples, Examples, int, Workers], Ranker]
+"""Improves a linear ranker, given examples to learn from, held-out ones, and a seed."""
 
 _HELD_OUT_SHARE = 0.15
 _MIN_VISITS = 20
@@ -30,35 +35,16 @@ class Validation(NamedTuple):
 
     visits: int
     pipeline: float
-    sources: dict[str, float]
+    contributions: list[Contribution]
+
+    @property
+    def sources(self) -> dict[str, float]:
+        """Each source's NDCG@10 alone."""
+        return {part.source: part.alone for part in self.contributions}
 
     @property
     def best_source(self) -> str:
         return max(self.sources, key=self.sources.__getitem__)
-
-
-class _Visits(NamedTuple):
-    """Visits with their candidates, the candidates' features, and what was wanted."""
-
-    pool: Sparse
-    features: Floats
-    wanted: Sparse
-
-    @classmethod
-    def join(cls, parts: list[_Visits]) -> _Visits:
-        pools, features, wanted = zip(*parts, strict=True)
-        return cls(Sparse.stack(list(pools)), np.concatenate(features, axis=1), Sparse.stack(list(wanted)))
-
-    def examples(self) -> Examples:
-        """The visits that have a hit among their candidates. No order is better than another for the rest."""
-        hits = is_wanted(self.pool.rows, self.pool.indices, self.wanted)
-        useful = np.bincount(self.pool.rows, hits, self.pool.height) > 0
-        kept = np.repeat(useful, self.pool.lengths)
-        features = self.features if kept.all() else self.features.compress(kept, axis=1)
-        return Examples(offsets(self.pool.lengths[useful]), features, hits[kept])
-
-    def quality(self, ranker: Ranker) -> float:
-        return float(ndcg(ranker.order(self.pool, self.features, K)[0].items, self.wanted).mean())
 
 
 class Teacher:
@@ -73,18 +59,34 @@ class Teacher:
         self.names = [name for plan in plans for name in plan.names]
         self.prior = np.array([view.prior for plan in plans for view in plan.views], np.float32)
 
-    def teach(self, visits: int, trees: int) -> tuple[Ranker, Validation | None]:
-        """A ranker from about this many visits, and its quality, unless the log is too small to measure that."""
+    def teach(self, visits: int, correct: Correction) -> tuple[Ranker, Validation | None]:
+        """A ranker from about this many visits, and its quality, unless the log is too small to measure that.
+
+        Sources that add nothing leave `plans`, and the ranker learns again without them.
+        """
         taught, held_out = self._collect(visits)
-        blend = Ranker.linear(self.prior)
         if not taught or sum(part.pool.height for part in held_out) < _MIN_VISITS:
-            return blend, None
-        examples, check = _Visits.join(taught).examples(), _Visits.join(held_out)
+            return Ranker.linear(self.prior), None
+        examples, check = Visits.join(taught).examples(), Visits.join(held_out)
         del taught, held_out
-        if len(examples.hits):
-            blend = Ranker.linear(fit_weights(examples, self.prior))
-            blend = boost(blend, examples, check.examples(), trees, self.seed, self.workers)
-        return self._at_least_the_best_source(blend, check)
+        ranker = self._learn(examples, check, self.prior, correct)
+        # A few visits cannot show that a source is useless.
+        essential = np.isin(self.names, ESSENTIAL) | (check.pool.height < 10 * _MIN_VISITS)
+        parts = contributions(ranker, check, self.names, essential, self.workers)
+        kept = np.array([part.kept for part in parts])
+        if not kept.all():
+            rows = np.concatenate([kept, kept, np.ones(len(context.NAMES), np.bool_)])
+            examples = examples._replace(features=examples.features[rows])
+            check = check._replace(features=check.features[rows]).only(check.proposed_by(kept))
+            ranker = self._learn(examples, check, self.prior[kept], correct)
+            self.plans = only(self.plans, {part.source for part in parts if part.kept})
+        ranker = _at_least_the_best_source(ranker, check, [part.alone for part in parts if part.kept])
+        return ranker, Validation(check.pool.height, check.quality(ranker), parts)
+
+    def _learn(self, examples: Examples, check: Visits, prior: Floats, correct: Correction) -> Ranker:
+        if not len(examples.hits):
+            return Ranker.linear(prior)
+        return correct(Ranker.linear(fit_weights(examples, prior)), examples, check.examples(), self.seed, self.workers)
 
     def _trials(self, visits: int) -> list[Callable[[Splitter], Trial]]:
         """The hold-outs to make. A small log gets more of them, since each yields few visits and costs little."""
@@ -109,9 +111,9 @@ class Teacher:
             partial(replay, visits=visits // 6, share=0.7),
         ]
 
-    def _collect(self, visits: int) -> tuple[list[_Visits], list[_Visits]]:
-        taught: list[_Visits] = []
-        held_out: list[_Visits] = []
+    def _collect(self, visits: int) -> tuple[list[Visits], list[Visits]]:
+        taught: list[Visits] = []
+        held_out: list[Visits] = []
         for make in self.workers.track("Replaying the log", self._trials(visits)):
             trial = make(Splitter(self.data, self.repeats, self.rng))
             if not len(trial.queries) or not len(trial.data.events.items):
@@ -131,33 +133,30 @@ class Teacher:
             plan = self.plans[at]
             self.plans[at] = plan._replace(model=climb(plan.model, plan.ladders, trial, self.workers).using())
 
-    def _describe(self, stage: Stage, trial: Trial, thin: bool) -> list[_Visits]:
+    def _describe(self, stage: Stage, trial: Trial, thin: bool) -> list[Visits]:
         blocks = batches(len(trial.queries), stage.batch_size(len(self.data.items)))
 
-        def work(job: tuple[slice, np.random.Generator]) -> _Visits:
+        def work(job: tuple[slice, np.random.Generator]) -> Visits:
             rows, rng = job
             queries, wanted = trial.queries[rows], trial.wanted.take(np.arange(rows.start, rows.stop))
             tables = stage.tables(queries)
             pool = stage.propose(tables, queries, None, self.repeats)
             chosen = pool.keep(_thinned(pool, wanted, rng)) if thin else pool
-            return _Visits(chosen, stage.features(tables, queries, pool, chosen).values, wanted)
+            return Visits(chosen, stage.features(tables, queries, pool, chosen).values, wanted)
 
         return self.workers.map(work, list(zip(blocks, self.rng.spawn(len(blocks)), strict=True)))
 
-    def _at_least_the_best_source(self, ranker: Ranker, check: _Visits) -> tuple[Ranker, Validation]:
-        """Lean on the best source just as far as it takes to match it."""
-        units = np.eye(len(self.names), dtype=np.float32)
-        sources = {name: check.quality(Ranker.linear(unit)) for name, unit in zip(self.names, units, strict=True)}
-        best = max(sources, key=sources.__getitem__)
-        unit = units[self.names.index(best)]
-        leaning = [Ranker(ranker.weights + unit * np.float32(lean), ranker.forest) for lean in (0, 0.5, 2, 8, 64)]
-        chosen = next(each for each in (*leaning, Ranker.linear(unit)) if check.quality(each) >= sources[best])
-        return chosen, Validation(check.pool.height, check.quality(chosen), sources)
+
+def _at_least_the_best_source(ranker: Ranker, check: Visits, alone: list[float]) -> Ranker:
+    """Lean on the best source just as far as it takes to match it."""
+    unit = np.eye(len(alone), dtype=np.float32)[np.argmax(alone)]
+    leaning = (ranker._replace(weights=ranker.weights + unit * np.float32(lean)) for lean in (0, 0.5, 2, 8, 64))
+    return next((each for each in leaning if check.quality(each) >= max(alone)), Ranker.linear(unit))
 
 
 def _thinned(pool: Sparse, wanted: Sparse, rng: np.random.Generator) -> Mask:
     """The hits, and a sample of the misses of each visit that has a hit."""
     rows = pool.rows
-    hits = is_wanted(rows, pool.indices, wanted)
+    hits = wanted.holds(rows, pool.indices)
     drawn = rng.random(len(rows)) * pool.lengths[rows] < _KEPT_MISSES
     return hits | (drawn & (np.bincount(rows, hits, pool.height) > 0)[rows])

@@ -73,7 +73,12 @@ class Predictions:
         if keep_known:
             cells = pairs.indptr[history.rows] + history.items
             stars[cells], matches[cells], bases[cells] = history.values, 100 * history.liked, len(_BASES) - 1
-        return pl.DataFrame({"rating": stars, "match": matches, "basis": _BASES.gather(bases)})
+        frame = pl.DataFrame({"rating": stars, "match": matches, "basis": _BASES.gather(bases)})
+        known = pairs.items >= 0
+        for level, chances in self._model.distribution(queries, pairs.keep(known)).items():
+            column = pl.repeat(None, len(known), dtype=pl.Float32, eager=True).scatter(np.flatnonzero(known), chances)
+            frame = frame.with_columns(column.alias(f"chance_{level:g}"))
+        return frame
 
 
 def _as_table(source: Any) -> Source:

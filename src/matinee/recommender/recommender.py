@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ from matinee.models import ContentRegression, Model, Popular
 from matinee.models.picks import Picks
 from matinee.pipeline.auto import Auto
 from matinee.pipeline.training import Validation
-from matinee.recommender import asking, folder
+from matinee.recommender import asking, embeddings, folder
 from matinee.recommender.asking import History
 from matinee.recommender.frames import Frames
 from matinee.recommender.match import Matcher
@@ -201,6 +201,10 @@ class Recommender:
             found = model.preferences(self._person(user, likes, dislikes, history, tastes)[1])
         frame = pl.DataFrame({"attribute": list(found), "stars": list(found.values())})
         return frame.sort("stars", descending=True, maintain_order=True)
+
+    def embeddings(self, of: Literal["items", "users"] = "items", *, source: str | None = None) -> pl.DataFrame:
+        """Rows of `item, vector` or `user, vector`, whose dot product is the score of a pipeline's `source`."""
+        return pl.concat(embeddings.export(self.data, self.model, of, source))
 
     def read_history(self, source: Source, **options: Any) -> History:
         """Match a person's export to this model's items. The result says what matched nothing."""

@@ -15,9 +15,12 @@ from matinee.kernels.neighbours import Columns, Measure
 from matinee.kernels.trees import Forest
 from matinee.kernels.types import Sparse
 from matinee.models import Model
+from matinee.models.descriptions import Projection
+from matinee.models.index import Cells
 from matinee.models.ratings.biases import Biases
 from matinee.pipeline.context import Context
 from matinee.pipeline.ranker import Ranker
+from matinee.pipeline.selection import Contribution
 from matinee.pipeline.sources import Source
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Validation
@@ -29,8 +32,8 @@ _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
         *(Events, Feedback, Origin),
-        *(Sparse, Columns, Measure, Forest, Biases, Matcher),
-        *(Context, Ranker, Source, Stage, Validation),
+        *(Sparse, Columns, Measure, Forest, Biases, Matcher, Projection, Cells),
+        *(Context, Ranker, Source, Stage, Contribution, Validation),
     )
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from matinee.kernels.types import Doubles, Indices, Mask, Sparse
+from matinee.kernels.types import Doubles, Indices, Sparse
 from matinee.models.base import Model
 from matinee.validation.trials import Trial
 from matinee.workers import Workers, batches
@@ -12,17 +12,11 @@ from matinee.workers import Workers, batches
 K = 10
 
 
-def is_wanted(rows: Indices, items: Indices, wanted: Sparse) -> Mask:
-    """Whether each of `items` is among the wanted ones of its row. Item -1 never is."""
-    width = np.int64(wanted.width + 1)
-    return np.isin(rows * width + items, wanted.rows * width + wanted.indices, kind="sort")
-
-
 def ndcg(lists: Indices, wanted: Sparse) -> Doubles:
     """Each list's discounted gain, as a share of the best possible. Every row must want something."""
     count, length = lists.shape
     gains = 1 / np.log2(np.arange(2, length + 2))
-    hits = is_wanted(np.arange(count, dtype=np.int32)[:, None], lists, wanted)
+    hits = wanted.holds(np.arange(count)[:, None], lists)
     return hits @ gains / np.cumsum(gains)[np.minimum(wanted.lengths, length) - 1]
 
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from matinee.kernels import factors
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
 from matinee.models.ratings.factors import solve
+from matinee.models.ratings.levels import star_levels
 from matinee.models.ratings.side import Regression
 from matinee.workers import Workers, batches
 
-_MAX_LEVELS = 24
 _CUT_SAMPLE = 200_000
 
 
@@ -71,13 +71,8 @@ class Probit:
     """A rating is the level into which a hidden, noisy liking falls (Albert and Chib, 1993)."""
 
     def __init__(self, ratings: Floats, rng: np.random.Generator) -> None:
-        edges = np.unique(ratings)
-        if len(edges) > _MAX_LEVELS:
-            edges = np.unique(np.quantile(ratings, np.arange(_MAX_LEVELS) / _MAX_LEVELS, method="lower"))
-        self.levels = edges.searchsorted(ratings, side="right") - 1
-        counts = np.bincount(self.levels)
-        self.stars: Doubles = np.bincount(self.levels, ratings) / counts
-        self._shares, self._rng = np.cumsum(counts)[:-1] / len(ratings), rng
+        self.levels, self.stars = star_levels(ratings)
+        self._shares, self._rng = np.cumsum(np.bincount(self.levels))[:-1] / len(ratings), rng
         self.cuts: Doubles = np.zeros(len(self._shares))
 
     def draw(self, expected: Floats, scales: Floats, workers: Workers) -> Floats:

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.errors import MatineeError
 from matinee.kernels.types import Floats
+from matinee.models.descriptions import require_catalogue
 from matinee.models.ratings.biases import USER_PRIOR, Biases
 from matinee.models.ratings.factors import FactorModel
 from matinee.workers import Workers
@@ -35,9 +35,8 @@ class ContentRegression(FactorModel):
     _names: list[str]
 
     def _factorise(self, data: Dataset, workers: Workers) -> tuple[Floats, Floats]:
+        require_catalogue(self.name, data)
         terms = data.terms
-        if not terms.width:
-            raise MatineeError(f"{self.name} needs a catalogue whose items share attributes. Give one with --items.")
         # Whole categories, such as genres, come before single words of a title or a synopsis.
         ranked = data.vocabulary.with_row_index().with_columns(items=np.bincount(terms.indices))
         chosen = ranked.sort("word", -pl.col("items"), "index").head(self.attributes)

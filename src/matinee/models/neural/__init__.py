@@ -1,0 +1,1 @@
+"""Networks. JAX trains them, and NumPy runs the same functions to answer requests."""
