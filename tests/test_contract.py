@@ -132,6 +132,17 @@ def test_scores_of_candidates_agree_with_lists(model, data):
     np.testing.assert_allclose(scores[:, :-1], picks.scores, rtol=1e-4, atol=1e-5)
 
 
+def test_it_takes_in_new_items_and_events(name, model):
+    live = matinee.Recommender(model.data, model.model)
+    live.add_items([{"item": "new", "title": "New One", "genres": "Horror", "plot": "ghost cellar"}])
+    live.add_events([{"user": 2, "item": "new", "rating": 5}, {"user": "ann", "item": 1, "rating": 4}])
+    assert "new" in live.recommend(6, 81)["item"]
+    assert "new" not in live.recommend(2, 81)["item"]
+    assert live.similar("new").height == live.recommend("ann", cap={"year": 2}, diversity=0.5).height == 10
+    assert live.explain(2, live.recommend(2)["item"][0]).rank == 1
+    assert not live.model.predicts or live.predict([(2, "new"), (2, 41)])["rating"].is_between(1, 5).all()
+
+
 def test_a_short_catalogue_gives_short_lists(name):
     rows = [("a", "1"), ("a", "2"), ("a", "3"), ("b", "3"), ("b", "4"), *(("all", item) for item in "12345")]
     picks = tiny(name, rows).recommend(users=["a", "all", "b"])

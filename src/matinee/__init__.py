@@ -19,17 +19,46 @@ if TYPE_CHECKING:
     from matinee.data.summary import inspect
     from matinee.pipeline.auto import Auto
     from matinee.pipeline.blend import Ratings
-    from matinee.recommender.api import load, train
+    from matinee.pipeline.hybrids import Mixed, Switching, Weighted
+    from matinee.pipeline.rules import Rules
+    from matinee.recommender.api import audit, load, train
     from matinee.recommender.recommender import Recommender
+    from matinee.report.evaluation import evaluate
+    from matinee.report.tuning import tune
 
 __version__ = "0.1.0"
-__all__ = ["Auto", "Dataset", "MatineeError", "Ratings", "Recommender", "inspect", "load", "models", "read", "train"]
+__all__ = [
+    "Auto",
+    "Dataset",
+    "MatineeError",
+    "Mixed",
+    "Ratings",
+    "Recommender",
+    "Rules",
+    "Switching",
+    "Weighted",
+    "audit",
+    "evaluate",
+    "inspect",
+    "load",
+    "models",
+    "read",
+    "train",
+    "tune",
+]
 
 # Imported on first use, so that `matinee --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Auto": "pipeline.auto",
     "Dataset": "data.dataset",
+    "Mixed": "pipeline.hybrids",
     "Ratings": "pipeline.blend",
+    "Rules": "pipeline.rules",
+    "Switching": "pipeline.hybrids",
+    "Weighted": "pipeline.hybrids",
+    "evaluate": "report.evaluation",
+    "tune": "report.tuning",
+    "audit": "recommender.api",
     "Recommender": "recommender.recommender",
     "inspect": "data.summary",
     "load": "recommender.api",

@@ -11,13 +11,15 @@ from typing import Annotated
 import typer
 
 import matinee
-from matinee.cli import demo, describe, embeddings, lists, stars, train
+from matinee.cli import compare, demo, describe, embeddings, lists, onboard, stars, train, why
 from matinee.cli.flags import spread
 from matinee.errors import MatineeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, describe.inspect, train.train, lists.recommend, lists.similar),
+    *(compare.evaluate, compare.tune),
+    *(onboard.onboard, why.explain, why.audit),
     *(stars.predict, stars.preferences, embeddings.embeddings, describe.models),
 ):
     app.command()(command)
@@ -45,7 +47,10 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     try:
         app(
-            spread(sys.argv[1:] if arguments is None else arguments, ("--like", "--dislike", "--item", "--taste")),
+            spread(
+                sys.argv[1:] if arguments is None else arguments,
+                ("--like", "--dislike", "--item", "--taste", "--attribute", "--allow", "--exclude"),
+            ),
             prog_name="matinee",
         )
     except (MatineeError, OSError) as error:

@@ -9,7 +9,6 @@ from typer import Option
 
 import matinee
 from matinee.cli import flags
-from matinee.errors import MatineeError
 
 
 def embeddings(
@@ -21,7 +20,5 @@ def embeddings(
     """Export the vectors of the items or of the users."""
     from matinee.cli import output
 
-    output.check_destination(out)
-    if out.suffix.lower() == ".csv":
-        raise MatineeError("A CSV cell cannot hold a vector. Write a .parquet or .jsonl file.")
+    output.check_destination(out, (".parquet", ".jsonl"))
     output.deliver([matinee.load(folder).embeddings(of, source=source)], out, as_json=False)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from typer import Argument, Option
 
@@ -21,13 +21,6 @@ Count = Annotated[int, Option("-n", metavar="N", help="Length of each list.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write to a .csv, .parquet or .jsonl file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
-User = Annotated[str | None, Option(metavar="ID", help="A user. An unknown one is a newcomer.")]
-Like = Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that the person likes.")]
-Dislike = Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles that they dislike.")]
-History = Annotated[str | None, Option(metavar="FILE", help="Their ratings, or a Letterboxd, IMDb or Netflix export.")]
-Taste = Annotated[
-    list[str] | None, Option(metavar="NAME=0..5...", help="How much they like a genre or other attribute.")
-]
 
 # What a file of visits or a history can need.
 REQUEST_FILE = ("user_col", "item_col", "rating_col", "time_col", "dates", "decimal", "encoding", "skip_bad_rows")
@@ -45,13 +38,37 @@ def reading_flags(*only: str) -> Callable[[Callable[..., None]], Callable[..., N
                 reading["weights"] = assignments(reading["weights"], "--weight")
             command(**arguments, reading=reading)
 
-        own = inspect.signature(command, eval_str=True).parameters.values()
-        parameters = [*(each for each in own if each.name != "reading"), *map(_flag, names)]
-        wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
-        return wrapped
+        return _with_flags(wrapped, command, "reading", list(map(_flag, names)))
 
     return decorate
+
+
+def group(name: str, record: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each field of a named tuple, which it receives as `name`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def wrapped(**arguments: Any) -> None:
+            given = record(*map(arguments.pop, record._fields))
+            command(**arguments, **{name: given})
+
+        fields = get_type_hints(record, include_extras=True).items()
+        return _with_flags(wrapped, command, name, [_parameter(field, kind) for field, kind in fields])
+
+    return decorate
+
+
+def _with_flags(wrapped: Any, command: Callable[..., None], name: str, flags: list[inspect.Parameter]) -> Any:
+    """Typer reads a command's flags from its signature."""
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    parameters = [part for each in own for part in (flags if each.name == name else [each])]
+    wrapped.__signature__ = inspect.Signature(parameters)
+    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapped
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def _flag(name: str) -> inspect.Parameter:
@@ -65,16 +82,15 @@ def _flag(name: str) -> inspect.Parameter:
     elif name == "scale":
         metavar = "LOW HIGH"
     option = Option(flag, metavar=metavar, help=field.description)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
+    return _parameter(name, Annotated[kind | None, option])
 
 
-def assignments(texts: list[str] | None, flag: str) -> dict[str, str]:
-    pairs = [text.partition("=") for text in texts or ()]
-    for key, sign, _ in pairs:
-        if not sign:
-            raise MatineeError(f"{flag} takes KEY=VALUE, not '{key}'.")
+def assignments(texts: list[str] | None, flag: str, last: bool = False) -> dict[str, str]:
+    """Each text is split at its first equals sign, or at its `last`."""
+    pairs = [text.rpartition("=") if last else text.partition("=") for text in texts or ()]
+    for pair in pairs:
+        if not pair[1]:
+            raise MatineeError(f"{flag} takes KEY=VALUE, not '{''.join(pair)}'.")
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 

@@ -8,27 +8,25 @@ from typer import Argument, Option
 
 import matinee
 from matinee.cli import flags
-from matinee.cli.person import Person
+from matinee.cli.person import ListRules, Person
 from matinee.errors import MatineeError
 
 
 @flags.reading_flags(*flags.REQUEST_FILE)
+@flags.group("person", Person)
+@flags.group("shaping", ListRules)
 def recommend(
     folder: flags.Folder,
-    user: flags.User = None,
-    like: flags.Like = None,
-    dislike: flags.Dislike = None,
-    history: flags.History = None,
-    taste: flags.Taste = None,
     visits: Annotated[str | None, Option(metavar="FILE", help="A table of user and, optionally, timestamp.")] = None,
     everyone: Annotated[bool, Option("--all", help="A list for every known user.")] = False,
-    exclude: Annotated[list[str] | None, Option(metavar="ITEM", help="An id or title to leave out.")] = None,
     n: flags.Count = 10,
     out: flags.Out = None,
     as_json: flags.Json = False,
     reasons: Annotated[bool, Option("--reasons", help="Add titles and reasons to lists for many users.")] = False,
     threads: flags.Threads = None,
     *,
+    person: Person,
+    shaping: ListRules,
     reading: dict[str, Any],
 ) -> None:
     """Recommend items to one person, or to many."""
@@ -36,20 +34,19 @@ def recommend(
     from matinee.data.reading.formats import open_table
     from matinee.data.reading.options import Options
 
-    person = Person(user, like, dislike, history, taste)
     if person.given + bool(visits) + everyone > 1:
         raise MatineeError("Ask for one person (--user, --like, --history), or --visits, or --all; not several.")
     output.check_destination(out)
     model = matinee.load(folder)
     if visits or everyone:
         table = open_table(visits, Options(**reading)) if visits else None
-        lists = model.recommend_batches(n=n, visits=table, exclude=exclude, reasons=reasons, threads=threads)
+        lists = model.recommend_batches(n=n, visits=table, reasons=reasons, threads=threads, **shaping.keywords())
         output.deliver(lists, out, as_json)
         terminal.note_skipped(table.skipped if table else 0)
         return
-    picks = model.recommend(n=n, exclude=exclude, **person.request(model, reading))
-    if user is not None and picks["newcomer"].any():
-        terminal.note(f"User '{user}' has no events in this model, so this is a newcomer's list.")
+    picks = model.recommend(n=n, **person.request(model, reading), **shaping.keywords())
+    if person.user is not None and picks["newcomer"].any():
+        terminal.note(f"User '{person.user}' has no events in this model, so this is a newcomer's list.")
     output.deliver([picks], out, as_json, hidden=("user", "newcomer"))
 
 
@@ -57,6 +54,7 @@ def similar(
     folder: flags.Folder,
     item: Annotated[str | None, Argument(help="An id or a title.")] = None,
     everything: Annotated[bool, Option("--all", help="A list for every item.")] = False,
+    where: Annotated[str | None, Option(metavar="FILTER", help="Only items that pass this filter.")] = None,
     n: flags.Count = 10,
     out: flags.Out = None,
     as_json: flags.Json = False,
@@ -70,6 +68,6 @@ def similar(
     output.check_destination(out)
     model = matinee.load(folder)
     if item is None:
-        output.deliver(model.similar_batches(n, threads=threads), out, as_json)
+        output.deliver(model.similar_batches(n, threads=threads, where=where), out, as_json)
     else:
-        output.deliver([model.similar(item, n)], out, as_json, hidden=("seed",))
+        output.deliver([model.similar(item, n, where=where)], out, as_json, hidden=("seed",))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,11 +18,11 @@ _FORMULA = r"^\s*[=+\-@]"
 _CALL = _FORMULA + r".*([A-Za-z]\(|\|.*!)"
 
 
-def check_destination(out: Path | None) -> None:
+def check_destination(out: Path | None, suffixes: Collection[str] = (), flag: str = "--out") -> None:
     if out is None:
         return
-    if out.suffix.lower() not in _WRITERS:
-        raise MatineeError(f"--out must end in .csv, .parquet or .jsonl, and {out} does not.")
+    if out.suffix.lower() not in (suffixes or _WRITERS):
+        raise MatineeError(f"{flag} must end in {' or '.join(suffixes or _WRITERS)}, and {out} does not.")
     if out.is_dir() or not out.parent.is_dir():
         raise MatineeError(f"{out} cannot be written: {'it is a folder' if out.is_dir() else 'its folder is missing'}.")
 

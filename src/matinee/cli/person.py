@@ -1,8 +1,11 @@
-"""The flags that describe one person, as the library's keywords."""
+"""The flags that describe one person and the rules of a list, as the library's keywords."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from typer import Option
 
 from matinee.cli import flags
 
@@ -12,12 +15,21 @@ if TYPE_CHECKING:
 _MISSES_SHOWN = 20
 
 
+def _several(flag: str, metavar: str, help: str) -> Any:
+    return Option(flag, metavar=metavar, help=help)
+
+
 class Person(NamedTuple):
-    user: str | None
-    likes: list[str] | None
-    dislikes: list[str] | None
-    history: str | None
-    tastes: list[str] | None
+    user: Annotated[str | None, Option(metavar="ID", help="A user. An unknown one is a newcomer.")] = None
+    likes: Annotated[list[str] | None, _several("--like", "ITEM...", "Ids or titles that the person likes.")] = None
+    dislikes: Annotated[list[str] | None, _several("--dislike", "ITEM...", "Ids or titles that they dislike.")] = None
+    history: Annotated[
+        str | None, Option(metavar="FILE", help="Their ratings, or a Letterboxd, IMDb or Netflix export.")
+    ] = None
+    tastes: Annotated[
+        list[str] | None, _several("--taste", "NAME=0..5...", "How much they like a genre or person.")
+    ] = None
+    attributes: Annotated[list[str] | None, _several("--attribute", "COLUMN=VALUE...", "As in the user table.")] = None
 
     @property
     def given(self) -> bool:
@@ -32,4 +44,29 @@ class Person(NamedTuple):
             more = f"; and {len(missed) - _MISSES_SHOWN:,} more" if len(missed) > _MISSES_SHOWN else ""
             listing = "; ".join(missed[:_MISSES_SHOWN])
             terminal.note(f"Matched {len(matched.items):,} rows. Could not match: {listing}{more}")
-        return {**self._asdict(), "history": matched, "tastes": flags.assignments(self.tastes, "--taste") or None}
+        tastes, attributes = (
+            flags.assignments(self.tastes, "--taste"),
+            flags.assignments(self.attributes, "--attribute"),
+        )
+        return {**self._asdict(), "history": matched, "tastes": tastes or None, "attributes": attributes or None}
+
+
+class ListRules(NamedTuple):
+    rules: Annotated[Path | None, Option(metavar="FILE.toml", help="Rules from a file, under the flags below.")] = None
+    where: Annotated[str | None, Option(metavar="FILTER", help="Such as 'genres = Comedy and year >= 1990'.")] = None
+    allow: Annotated[list[str] | None, _several("--allow", "ITEM...", "Only these ids or titles.")] = None
+    exclude: Annotated[list[str] | None, _several("--exclude", "ITEM...", "Never these ids or titles.")] = None
+    boost: Annotated[
+        list[str] | None, _several("--boost", "WHAT=FACTOR", "Such as 'genres = Horror=3' or 'Alien=0.1'.")
+    ] = None
+    cap: Annotated[list[str] | None, _several("--cap", "COLUMN=N", "The most picks that may share a value.")] = None
+    repeats: Annotated[bool | None, Option("--repeats/--no-repeats", help="Whether seen items may come again.")] = None
+    diversity: Annotated[float | None, Option(metavar="0..1", help="Less alike, and more from the long tail.")] = None
+    calibrate: Annotated[float | None, Option(metavar="0..1", help="Genres in the person's own proportions.")] = None
+    explore: Annotated[float | None, Option(metavar="SHARE", help="Slots for draws from the long tail.")] = None
+    new_titles: Annotated[float | None, Option(metavar="SHARE", help="Slots for titles without events.")] = None
+    seed: Annotated[int | None, Option(metavar="N", help="Seed for the draws.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        boost, cap = flags.assignments(self.boost, "--boost", last=True), flags.assignments(self.cap, "--cap")
+        return {**self._asdict(), "boost": boost or None, "cap": cap or None}

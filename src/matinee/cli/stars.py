@@ -13,21 +13,18 @@ from matinee.errors import MatineeError
 
 
 @flags.reading_flags(*flags.REQUEST_FILE)
+@flags.group("person", Person)
 def predict(
     folder: flags.Folder,
     pairs: Annotated[str | None, Argument(help="A table of user, item and, optionally, timestamp.")] = None,
     everything: Annotated[bool, Option("--all", help="Every user's stars for every item.")] = False,
     keep_known: Annotated[bool, Option("--keep-known", help="With --all, keep real ratings and fill gaps.")] = False,
     item: Annotated[list[str] | None, Option(metavar="ITEM...", help="Ids or titles to rate for one person.")] = None,
-    user: flags.User = None,
-    like: flags.Like = None,
-    dislike: flags.Dislike = None,
-    history: flags.History = None,
-    taste: flags.Taste = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
     threads: flags.Threads = None,
     *,
+    person: Person,
     reading: dict[str, Any],
 ) -> None:
     """Predict the stars that users would give."""
@@ -35,7 +32,6 @@ def predict(
     from matinee.data.reading.formats import open_table
     from matinee.data.reading.options import Options
 
-    person = Person(user, like, dislike, history, taste)
     if bool(pairs) + everything + bool(item) != 1 or (person.given and not item):
         raise MatineeError("Give a file of pairs, or --all, or --item with one person (--user, --like, --history).")
     if keep_known and not everything:
@@ -53,16 +49,13 @@ def predict(
 
 
 @flags.reading_flags(*flags.REQUEST_FILE)
+@flags.group("person", Person)
 def preferences(
     folder: flags.Folder,
-    user: flags.User = None,
-    like: flags.Like = None,
-    dislike: flags.Dislike = None,
-    history: flags.History = None,
-    taste: flags.Taste = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
     *,
+    person: Person,
     reading: dict[str, Any],
 ) -> None:
     """Show the stars that each genre or other attribute adds for one person."""
@@ -70,7 +63,7 @@ def preferences(
 
     output.check_destination(out)
     model = matinee.load(folder)
-    found = model.preferences(**Person(user, like, dislike, history, taste).request(model, reading))
+    found = model.preferences(**person.request(model, reading))
     if out or as_json:
         output.deliver([found], out, as_json)
     elif rows := [(f"{stars:+.2f}", attribute) for attribute, stars in found.rows() if abs(stars) >= 0.005]:

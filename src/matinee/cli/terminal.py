@@ -14,8 +14,6 @@ from rich.table import Table
 if TYPE_CHECKING:
     from matinee.workers import Progress
 
-_NUMERIC = {"rank", "score", "match", "rating", "stars", "NDCG@10", "recall", "loss without"}
-
 
 def plain(value: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))
@@ -45,8 +43,12 @@ def note_skipped(count: int) -> None:
 def table(rows: Iterable[Sequence[Any]], headings: Sequence[str] = ()) -> None:
     shape = box.SIMPLE_HEAD if headings else None
     grid = Table(box=shape, show_header=bool(headings), show_edge=False, pad_edge=False)
-    for heading in headings:
-        grid.add_column(heading, justify="right" if heading in _NUMERIC else "left", overflow="fold")
+    rows = list(rows)
+    for at, heading in enumerate(headings):
+        numeric = any(
+            isinstance(row[at], int | float) or re.fullmatch(r"[+-][\d.]+%?|\d+%", str(row[at])) for row in rows
+        )
+        grid.add_column(heading, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         grid.add_row(
             *(f"{cell:.3f}" if isinstance(cell, float) else plain("" if cell is None else cell) for cell in row)

@@ -31,6 +31,7 @@ def train(
     """Train a model on a log, and save it."""
     from matinee.cli import terminal
     from matinee.pipeline.registry import make_model
+    from matinee.recommender.api import standing_rules
     from matinee.recommender.folder import check_target
 
     started = time.perf_counter()
@@ -38,15 +39,18 @@ def train(
     chosen = make_model(model, **{key: value for key, value in given.items() if value is not None})
     if effort and "effort" in type(chosen).model_fields:
         chosen = chosen.using(effort=effort)
+    rules = standing_rules(model)
     check_target(out)
     data = matinee.read(events, items, users, **reading)
     show_summary(data, full=False)
     with terminal.progress() as progress:
-        trained = matinee.train(data, chosen, threads=threads, progress=progress)
+        trained = matinee.train(data, chosen, rules=rules, threads=threads, progress=progress)
     trained.save(out)
     # Compiling what a request needs now keeps the first `matinee recommend` quick.
     trained.recommend(trained.users[0])
     terminal.say(f"Trained {chosen.name} in {time.perf_counter() - started:.1f} s, and saved it to {out}")
+    if count := len(trained.model.suspects):
+        terminal.note(f"{count:,} accounts look fake, and were discounted. See: matinee audit {out}")
     if trained.validation:
         terminal.say()
         parts = sorted(trained.validation.contributions, key=lambda part: -part.gain)
@@ -64,8 +68,8 @@ def show_validation(trained: matinee.Recommender) -> None:
     if found := trained.validation:
         best = found.best_source
         terminal.say()
-        rows = [("auto", found.pipeline), (f"best single source ({best})", found.sources[best])]
-        rows.append(("popular", found.sources["popular"]))
+        rows = [(trained.model.name, found.pipeline), (f"best single source ({best})", found.sources[best])]
+        rows += [("popular", found.sources["popular"])] if "popular" in found.sources else []
         terminal.table(rows, (f"Validation on {found.visits:,} held-out visits", "NDCG@10"))
     elif isinstance(trained.model, matinee.Auto):
         terminal.say("The log is too small for validation, so the sources are blended with standard weights.")

@@ -12,7 +12,7 @@ from matinee.data.events import Events
 from matinee.data.feedback import Feedback
 from matinee.data.ids import Ids
 from matinee.data.queries import Queries
-from matinee.data.terms import term_matrix, trait_matrix
+from matinee.data.terms import term_matrix, terms_like, trait_matrix
 from matinee.kernels.types import Doubles, Floats, Indices, Offsets, Sparse, bounds
 
 
@@ -24,6 +24,7 @@ class Origin:
     skipped_rows: int = 0
     zero_rows: int = 0
     unlisted_items: int = 0
+    weights: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +101,24 @@ class Dataset:
         other = replace(self, events=events)
         vars(other).update({name: vars(self)[name] for name in ("_traits", "_terms") if name in vars(self)})
         return other
+
+    def with_items(self, rows: pl.DataFrame) -> Dataset:
+        """With these rows in the catalogue, by their column `id`. New items come last, and the terms stay the same."""
+        ids = rows["id"]
+        items = Ids(pl.concat([self.items.names, ids.filter(self.items.find(ids) < 0).alias(self.items.names.name)]))
+        order = np.arange(len(items))
+        order[items.find(ids)] = len(self.items) + np.arange(len(ids))
+        stacked = pl.concat([self.catalogue.with_columns(id=self.items.names), rows], how="diagonal_relaxed")
+        other = replace(self, items=items, events=replace(self.events, width=len(items)))
+        other = replace(other, catalogue=stacked[order].drop("id"))
+        terms = Sparse.stack([self.terms, terms_like(rows, self.catalogue, self.vocabulary)]).take(order)
+        vars(other).update(_terms=(terms, self.vocabulary), _traits=self._traits, newest=self.newest, timed=self.timed)
+        vars(other).update(histories=replace(self.histories, width=len(items)))
+        return other
+
+    def traits_of(self, rows: pl.DataFrame) -> Sparse:
+        """As `traits`, for people who are not in the user table."""
+        return terms_like(rows, self.people, self._traits[1])
 
     def queries(self, users: Indices, moments: Doubles | None = None) -> Queries:
         """Requests by trained users, where -1 is a stranger. A missing moment is just after the newest event."""

@@ -90,6 +90,8 @@ class Events:
 
 def _taken(column: NDArray[Any], order: Offsets) -> NDArray[Any]:
     """column[order]. That mostly waits for memory, so threads share a long one."""
+    if len(order) <= 1 << 20:
+        return column[order]
     taken = np.empty_like(column)
     with Workers() as workers:
         workers.map(lambda rows: column.take(order[rows], out=taken[rows], mode="clip"), batches(len(order), 1 << 20))

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from matinee.kernels.types import Indices
+
+
+def id_text(value: Any) -> str:
+    """Ids are text, so 7, 7.0 and "7" are one id."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def id_texts(values: Any) -> list[str]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return [] if values is None else [id_text(value) for value in (values if several else [values])]
 
 
 class Ids:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,6 +34,8 @@ class Queries:
     """How many events at the end of each history came as a set, such as a few named favourites."""
     tastes: Mapping[int, float] = field(default_factory=dict)
     """What every asker has said of some of `Dataset.terms`, from -1 for "never" to 1 for "love it"."""
+    repeats: bool | None = None
+    """Whether seen items may be recommended, where the request overrules the model."""
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -54,6 +56,10 @@ class Queries:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
+
+    def once_for(self, owner: object, compute: Callable[[], T], *key: Hashable) -> T:
+        """As `once`, for what only one fitted object needs. It is held on to, so that no other can take its id."""
+        return self.once((id(owner), *key), lambda: (owner, compute()))[1]
 
     def faded(self, weights: Floats, recency: float) -> Sparse:
         """Queries by items: a weight for each event, multiplied by `recency` for every event after it."""
@@ -77,9 +83,26 @@ class Queries:
 
     def take(self, rows: Offsets) -> Queries:
         history = self.history.between(*bounds(self.history.indptr, rows))
-        traits = self.traits.take(rows)
-        own = (self.moments[rows], self.users[rows], self.unchanged[rows])
-        return Queries(history, *own, traits, self.unordered, self.tastes)
+        own = (self.moments[rows], self.users[rows], self.unchanged[rows], self.traits.take(rows))
+        return Queries(history, *own, self.unordered, self.tastes, self.repeats)
+
+    def without_each(self, row: int, events: Offsets) -> Queries:
+        """One query, once without each of some of its `events`, and then whole."""
+        first, stop = self.history.indptr[row : row + 2]
+        copies = self.take(np.full(len(events) + 1, row))
+        kept = np.arange(first, stop) != np.append(events, -1)[:, None]
+        changes: dict[str, Any] = {"unchanged": copies.unchanged & False, "history": copies.history.keep(kept.ravel())}
+        return replace(copies, **changes, unordered=int(np.clip(stop - first - 1, 0, self.unordered)))
+
+    def followed_by(self, rows: Indices, items: Indices, values: Floats, times: Doubles) -> Queries:
+        """With more events in some rows' histories. Those rows ask no earlier than those."""
+        known, moments, unchanged = self.history, self.moments.copy(), self.unchanged.copy()
+        columns = ((known.rows, rows), (known.items, items), (known.values, values), (known.times, times))
+        joined: list[Any] = [np.concatenate([old, new], dtype=old.dtype) for old, new in columns]
+        history = Events.group(joined[0], joined[1], joined[2], joined[3], (len(self), known.width), known.feedback)
+        np.maximum.at(moments, rows, times)
+        unchanged[rows] = False
+        return replace(self, history=history.merged(), moments=moments, unchanged=unchanged)
 
 
 class Pairs(NamedTuple):

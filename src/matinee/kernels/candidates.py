@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from matinee.kernels.topk import hide, select
+from matinee.kernels.topk import select
 from matinee.kernels.types import Floats, Indices, Offsets, Sparse, kernel
 
 MISSING = np.float32(-1e9)
@@ -12,24 +12,22 @@ MISSING = np.float32(-1e9)
 
 
 @kernel
-def hide_everywhere(tables: Floats, indptr: Offsets, items: Indices) -> None:
-    for source in range(len(tables)):
-        hide(tables[source], indptr, items)
-
-
-@kernel
-def propose(tables: Floats, quotas: Indices, pool: Sparse) -> None:
+def propose(tables: Floats, quotas: Indices, barred: Floats, pool: Sparse) -> None:
     """Fill `pool` with the union of each source's best. `tables` is sources by queries by items.
 
-    A candidate's value is a whole number with a bit set for each source that proposed it.
+    `barred` is queries by items, and NaN for what may not be proposed, else zero. A candidate's value is a
+    whole number with a bit set for each source that proposed it.
     """
+    row = np.empty(tables.shape[2], np.float32)
     proposers = np.zeros(tables.shape[2], np.uint32)
     size = 0
     for query in range(tables.shape[1]):
         for source in range(len(tables)):
             quota = quotas[source]
             items, scores = np.empty(quota, np.int32), np.empty(quota, np.float32)
-            for slot in range(select(tables[source, query], items, scores)):
+            for item in range(len(row)):
+                row[item] = tables[source, query, item] + barred[query, item]
+            for slot in range(select(row, items, scores)):
                 if not proposers[items[slot]]:
                     pool.indices[size] = items[slot]
                     size += 1

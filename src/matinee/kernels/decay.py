@@ -28,6 +28,28 @@ def fades(items: Indices, votes: Floats, half_lives: Doubles, floor: float, widt
 
 
 @kernel
+def add_votes(
+    counts: Doubles, rows: Indices, items: Indices, weights: Doubles, half_lives: Doubles, displacement: float
+) -> None:
+    """Add each vote to a row of `counts`, after fading all of them for the `half_lives` since the one before.
+
+    A vote in row 0 displaces at most `displacement` times its own weight, and one in another row nothing, so
+    however long the pause, old counts give way only as new ones come.
+    """
+    scale, mass = 1.0, counts[0].sum()
+    for vote in range(len(items)):
+        weight = weights[vote] * (rows[vote] == 0)
+        factor = max(np.exp2(-half_lives[vote]), mass / (mass + displacement * weight + 1e-30), 1e-3) if mass else 1.0
+        scale, mass = scale * factor, mass * factor + weight
+        counts[rows[vote], items[vote]] += weights[vote] / scale
+        if scale < 1e-100 or vote == len(items) - 1:
+            for row in range(len(counts)):
+                for item in range(counts.shape[1]):
+                    counts[row, item] *= scale
+            scale = 1.0
+
+
+@kernel
 def counts_at(
     ends: Offsets, items: Indices, votes: Floats, factors: Floats, stride: int, saved: Floats, out: Floats
 ) -> None:

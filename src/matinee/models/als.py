@@ -12,6 +12,7 @@ from matinee.data.queries import Queries
 from matinee.kernels.als import solver
 from matinee.kernels.simd import aligned, padded
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
+from matinee.models.base import Ranges
 from matinee.models.history import Amounts, HistoryModel, typical_audience
 from matinee.models.vectors import VectorModel, cosines
 from matinee.workers import Workers, batches
@@ -31,6 +32,14 @@ class ALS(VectorModel, HistoryModel):
     """
 
     name: ClassVar[str] = "als"
+    ranges: ClassVar[Ranges] = {
+        "factors": [16, 32, 64, 128],
+        "regularisation": (1.0, 500.0),
+        "confidence": (0.3, 60.0),
+        "amounts": (0.0, 1.5),
+        "disliked": (0.0, 1.0),
+        "recency": (0.8, 1.0),
+    }
 
     factors: int = Field(64, ge=1, le=512, description="Length of each vector.")
     iterations: int = Field(10, ge=1, description="Passes over users and items.")

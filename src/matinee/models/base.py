@@ -11,6 +11,7 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
+from matinee.data.votes import Votes
 from matinee.errors import MatineeError
 from matinee.kernels import topk
 from matinee.kernels.types import Floats, Indices, Mask, Sparse
@@ -20,6 +21,8 @@ from matinee.workers import Workers
 
 # Scores held at once for a batch of queries: enough for a fast matrix product, few enough to stay in cache.
 BATCH_CELLS = 1 << 21
+
+Ranges = dict[str, tuple[float, float] | list[Any]]
 
 T = TypeVar("T")
 _DERIVED = "_derived"
@@ -35,8 +38,13 @@ class Model(Settings):
     appeal: ClassVar[str] = "Suits your taste"
     """The reason given for a pick when no one item of the history drove it."""
 
+    ranges: ClassVar[Ranges] = {}
+    """The settings worth tuning: (low, high), or a list of choices."""
+
     repeats: bool = Field(False, description="Recommend items that the user has already had.")
     seed: int = Field(0, ge=0, lt=2**31, description="Seed for everything random.")
+
+    _width: int
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Pydantic would keep private attributes aside, where each look-up takes a microsecond.
@@ -55,6 +63,11 @@ class Model(Settings):
         """The fitted models that this one is made of."""
         return {}
 
+    @property
+    def suspects(self) -> Indices:
+        """The users whose events were left out of the fit."""
+        return np.empty(0, np.int32)
+
     def derived(self, key: str, compute: Callable[[], T]) -> T:
         """Something worked out on first use from what was learned, and not saved."""
         cache = vars(self).setdefault(_DERIVED, {})
@@ -67,6 +80,7 @@ class Model(Settings):
         for name in [name for name in vars(self) if name.startswith("_")]:
             del vars(self)[name]
         with workers or Workers() as ready:
+            self._width = len(data.items)
             self._fit(data, ready)
         for learned in self.learned.values():
             values = learned.values if isinstance(learned, Sparse) else learned
@@ -79,21 +93,38 @@ class Model(Settings):
         table = self._score(queries)
         return table if candidates is None else gather(table, candidates)
 
-    def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None, explain: bool = False) -> Picks:
-        """Each query's best `n` among the `allowed` items that it has not seen, with reasons on request."""
-        picks = self._best(queries, n, allowed)
-        if not explain:
-            return picks
-        terms = self.contributions(queries, picks.items) if self.cites_events else None
-        return picks._replace(reasons=Reasons.of(queries.history, picks.items, terms, self.appeal))
-
-    def _best(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
+    def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None) -> Picks:
+        """Each query's best `n` among the `allowed` items that it has not seen."""
         table = self._score(queries)
-        if not self.repeats:
+        if not self.repeating(queries):
             topk.hide(table, queries.history.indptr, queries.history.items)
         if allowed is not None:
             table[:, ~allowed] = np.nan
         return Picks.best(table, n)
+
+    def repeating(self, queries: Queries) -> bool:
+        return self.repeats if queries.repeats is None else queries.repeats
+
+    def reasons(self, queries: Queries, picks: Indices) -> Reasons:
+        terms = self.contributions(queries, picks) if self.cites_events else None
+        return Reasons.of(queries.history, picks, terms, self.appeal)
+
+    def extended(self, data: Dataset) -> Model:
+        """For the training data with new or changed items. By default there is no opinion on the new ones."""
+        from matinee.models.widened import Widened  # It is itself a model.
+
+        return Widened.around(self, self._width, len(data.items))
+
+    def with_votes(self, votes: Votes) -> Model:
+        """After likes that came since training. Only models of what is popular just now change."""
+        return self
+
+    def changed(self, **learned: Any) -> Self:
+        """A copy with some of what was learned replaced. The rest is shared."""
+        other = self.model_copy()
+        vars(other).pop(_DERIVED, None)
+        vars(other).update({f"_{name}": value for name, value in learned.items()})
+        return other
 
     @property
     def predicts(self) -> bool:

@@ -12,6 +12,7 @@ from matinee.data.queries import Queries
 from matinee.kernels import products
 from matinee.kernels.types import Floats, Indices, Sparse
 from matinee.models import similarity
+from matinee.models.base import Model, Ranges
 from matinee.models.descriptions import rarities, require_catalogue, tf_idf
 from matinee.models.history import Disliked, LinkedItems, times, zero_as_nan
 from matinee.workers import Workers
@@ -25,6 +26,7 @@ class Content(LinkedItems):
     """
 
     name: ClassVar[str] = "content"
+    ranges: ClassVar[Ranges] = {"mode": ["profile", "items"], "disliked": (-0.3, 1.0), "recency": (0.7, 1.0)}
 
     mode: Literal["profile", "items"] = Field("profile", description="Compare with the user's profile, or items.")
     neighbours: int = Field(100, ge=1, description="In items mode, how many neighbours to keep for each item.")
@@ -37,6 +39,19 @@ class Content(LinkedItems):
     def _fit(self, data: Dataset, workers: Workers) -> None:
         require_catalogue(self.name, data)
         self._rarity = rarities(data.terms)
+        self._describe(data, workers)
+
+    def extended(self, data: Dataset) -> Model:
+        other = self.changed(width=len(data.items))
+        other._describe(data, Workers(1))
+        return other
+
+    def shared_terms(self, query: Queries, item: int) -> tuple[Indices, Floats]:
+        """An item's terms, and what each adds to its cosine with one person's profile."""
+        (profile, scale), own = self._profiles(self.weights(query)), self._vectors.take(np.array([item]))
+        return own.indices, own.values * profile[0, own.indices] * scale
+
+    def _describe(self, data: Dataset, workers: Workers) -> None:
         self._vectors = tf_idf(data.terms, self._rarity)
         self._postings = self._vectors.transposed()
         if self.mode == "items":

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
+from matinee.models.base import Model, Ranges
 from matinee.models.descriptions import Projection, require_catalogue
 from matinee.models.history import Disliked
 from matinee.models.profiles import ProfileModel, directions
@@ -21,6 +23,7 @@ class Doc2Vec(ProfileModel):
     """
 
     name: ClassVar[str] = "doc2vec"
+    ranges: ClassVar[Ranges] = {"factors": [32, 64, 128], "disliked": (-0.3, 1.0), "recency": (0.7, 1.0)}
 
     text: Literal["doc2vec", "sentences"] = Field("doc2vec", description="Learn the vectors, or use `pretrained`.")
     pretrained: Pretrained = MINILM
@@ -40,3 +43,10 @@ class Doc2Vec(ProfileModel):
         self._tastes = directions(vectors)
         self._projection = Projection.imitating(data.terms, self._tastes)
         self._set_items(self._tastes)
+
+    def extended(self, data: Dataset) -> Model:
+        added = self._projection(data.terms.take(np.arange(self._width, len(data.items))))
+        added /= np.maximum(np.linalg.norm(added, axis=1, keepdims=True), np.float32(1e-9))
+        other = self.changed(tastes=np.concatenate([self._tastes, added]), width=len(data.items))
+        other._set_items(other._tastes)
+        return other

@@ -13,6 +13,7 @@ from matinee.data.queries import Queries
 from matinee.kernels import products
 from matinee.kernels.types import Floats, Indices, Sparse
 from matinee.models import precision
+from matinee.models.base import Ranges
 from matinee.models.history import HistoryModel, typical_audience, zero_as_nan
 from matinee.workers import Workers
 
@@ -25,6 +26,13 @@ class EASE(HistoryModel):
     """
 
     name: ClassVar[str] = "ease"
+    ranges: ClassVar[Ranges] = {
+        "regularisation": (5.0, 5000.0),
+        "dropout": (0.0, 0.7),
+        "amounts": (0.0, 1.0),
+        "disliked": (-0.3, 1.0),
+        "recency": (0.7, 1.0),
+    }
 
     regularisation: float | None = Field(
         None, gt=0, description="Penalty on the weights' squares. By default it grows with the log."

@@ -15,6 +15,7 @@ from matinee.kernels import products
 from matinee.kernels.neighbours import Columns, Measure
 from matinee.kernels.types import Floats, Indices, Sparse, row_sums
 from matinee.models import similarity
+from matinee.models.base import Ranges
 from matinee.models.history import HistoryModel, LinkedItems, times, zero_as_nan
 from matinee.models.ratings.voting import Centre, Electorate
 from matinee.workers import Workers
@@ -24,6 +25,16 @@ Shrinkage = Annotated[float, Field(ge=0, description="Added to the divisor, to d
 
 class Neighbourhood(HistoryModel):
     """The settings that both neighbourhood models share."""
+
+    ranges: ClassVar[Ranges] = {
+        "neighbours": (20, 600),
+        "measure": ["cosine", "jaccard"],
+        "shrinkage": (1.0, 300.0),
+        "popularity_damping": (0.0, 0.7),
+        "voters": (10, 100),
+        "disliked": (-0.3, 1.0),
+        "recency": (0.7, 1.0),
+    }
 
     neighbours: int = Field(100, ge=1, description="How many neighbours to keep.")
     measure: Literal["cosine", "centred", "jaccard"] = Field(
@@ -118,7 +129,7 @@ class UserKNN(Neighbourhood):
         self._likes = self.training_matrix(events).take(pool)
 
     def _neighbours(self, queries: Queries) -> tuple[Sparse, Sparse]:
-        return queries.once((id(self._likes), self.recency, self.disliked), lambda: self._search(queries))
+        return queries.once_for(self._likes, lambda: self._search(queries), self.recency, self.disliked)
 
     def _search(self, queries: Queries) -> tuple[Sparse, Sparse]:
         """The queries' own vectors, and their neighbours with weights that sum to one."""

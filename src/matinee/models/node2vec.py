@@ -11,6 +11,7 @@ from matinee.data.dataset import Dataset
 from matinee.extras import optional
 from matinee.kernels.types import Floats, Indices, Sparse
 from matinee.kernels.walks import walk
+from matinee.models.base import Ranges
 from matinee.models.history import Disliked, Recency
 from matinee.models.profiles import ProfileModel, directions
 from matinee.models.ratings.levels import star_levels
@@ -26,6 +27,14 @@ class Node2Vec(ProfileModel):
     """
 
     name: ClassVar[str] = "node2vec"
+    ranges: ClassVar[Ranges] = {
+        "p": (0.25, 4.0),
+        "q": (0.25, 4.0),
+        "window": (2, 6),
+        "popularity": (0.0, 0.3),
+        "disliked": (-0.3, 1.0),
+        "recency": (0.7, 1.0),
+    }
 
     factors: int = Field(32, ge=2, le=512, description="Length of each vector.")
     p: float = Field(1.0, ge=0.05, le=20, description="A step back is 1 / p times as likely.")

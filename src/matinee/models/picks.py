@@ -28,11 +28,14 @@ class Reasons(NamedTuple):
 
 
 class Picks(NamedTuple):
-    """Each query's items, best first. A short list is padded with item -1 and score NaN."""
+    """Each query's items, best first. A short list is padded with item -1 and score NaN.
+
+    Where something other than the model put an item in, `notes` gives the reason.
+    """
 
     items: Indices
     scores: Floats
-    reasons: Reasons | None = None
+    notes: NDArray[np.object_] | None = None
 
     @classmethod
     def blank(cls, count: int, n: int) -> Picks:
@@ -54,11 +57,17 @@ class Picks(NamedTuple):
         return Picks(np.where(self.items < 0, self.items, np.take_along_axis(candidates, self.items, 1)), self.scores)
 
     @property
+    def remarks(self) -> NDArray[np.object_]:
+        """`notes`, with None for each pick that has none."""
+        return np.full(self.items.shape, None) if self.notes is None else self.notes
+
+    @property
     def full(self) -> bool:
         return bool(self.items[:, -1].min() >= 0)
 
-    def topped_up(self, spare: Picks) -> Picks:
+    def topped_up(self, spare: Picks, note: str | None = None) -> Picks:
         """Fill short lists, in place, with the `spare` picks they lack. These score below the list's own."""
+        notes = self.remarks
         for row in np.flatnonzero(self.items[:, -1] < 0):
             size = np.count_nonzero(self.items[row] >= 0)
             new = np.flatnonzero((spare.items[row] >= 0) & ~np.isin(spare.items[row], self.items[row, :size]))
@@ -67,6 +76,5 @@ class Picks(NamedTuple):
             if size and len(new):
                 scores = np.minimum(scores + min(self.scores[row, size - 1] - scores[0], 0), self.scores[row, size - 1])
             self.items[row, slots], self.scores[row, slots] = spare.items[row, new], scores
-            for own, other in zip(self.reasons or (), spare.reasons or (), strict=True):
-                own[row, slots] = other[row, new]
-        return self
+            notes[row, slots] = note
+        return self._replace(notes=notes)

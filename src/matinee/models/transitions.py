@@ -12,6 +12,7 @@ from matinee.data.queries import Queries
 from matinee.kernels import histories
 from matinee.kernels.transitions import count_followers
 from matinee.kernels.types import Floats, Sparse, offsets
+from matinee.models.base import Ranges
 from matinee.models.history import Disliked, LinkedItems, Recency
 from matinee.models.similarity import BLOCK_COST, best_per_row
 from matinee.workers import Workers
@@ -25,6 +26,13 @@ class Transitions(LinkedItems):
     """
 
     name: ClassVar[str] = "transitions"
+    ranges: ClassVar[Ranges] = {
+        "window": (3, 60),
+        "backward": (0.0, 1.0),
+        "popularity_damping": (0.0, 0.8),
+        "disliked": (0.0, 1.0),
+        "recency": (0.5, 1.0),
+    }
 
     disliked: Disliked = 0.3
     recency: Recency = 0.8

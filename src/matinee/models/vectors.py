@@ -62,12 +62,12 @@ class VectorModel(Model):
     def _score(self, queries: Queries) -> Floats:
         return self._embed(queries) @ self._items.T
 
-    def _best(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
+    def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None) -> Picks:
         if self._cells is None or not _has_faiss():
             return self._exact(queries, n, allowed)
         cells, vectors, history = self._cells, self._embed(queries), queries.history
         index = self.derived("index", lambda: cells.filled(self._items))
-        spare = 0 if self.repeats else min(int(history.lengths.max()), _MOST_SPARE)
+        spare = 0 if self.repeating(queries) else min(int(history.lengths.max()), _MOST_SPARE)
         items, scores, _ = cells.search(index, vectors, n + spare, allowed)
         if spare:
             scores[history.matrix(history.values).holds(np.arange(len(queries))[:, None], items)] = np.nan
@@ -79,11 +79,12 @@ class VectorModel(Model):
 
     def _exact(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
         """From the longest item vectors down, so a query is done once no shorter one could win."""
-        if len(queries) * len(self._items) <= _TILE_CELLS:
-            return super()._best(queries, n, allowed)
+        # For a few queries, gathering the vectors in order would cost more than it saves.
+        if len(queries) < 16 or len(queries) * len(self._items) <= _TILE_CELLS:
+            return super().retrieve(queries, n, allowed)
         vectors, history = self._embed(queries), queries.history
         reach = np.sqrt(np.vecdot(vectors, vectors)) * np.float32(1.001)
-        hidden = np.full_like(history.items, -1) if self.repeats else self._ranks[history.items]
+        hidden = np.full_like(history.items, -1) if self.repeating(queries) else self._ranks[history.items]
         places, scores, _ = Picks.blank(len(queries), n)
         rows, first = np.arange(len(queries)), 0
         while len(rows) and first < len(self._order):

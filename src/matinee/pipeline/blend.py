@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,7 @@ from matinee.models.ratings.biases import Biases
 from matinee.models.ratings.factors import FactorModel, require_ratings
 from matinee.models.ratings.pairwise import PairModel
 from matinee.pipeline.circumstances import circumstances
+from matinee.pipeline.composite import Composite
 from matinee.pipeline.forest import Task, forest_of, grow
 from matinee.pipeline.members import Members, named
 from matinee.workers import Workers
@@ -30,7 +31,7 @@ _RIDGE = 20.0
 _SHORTLIST = 50
 
 
-class Ratings(PairModel):
+class Ratings(PairModel, Composite):
     """A blend of rating models, weighted on held-out ratings.
 
     Boosted trees then correct the weighted sum, knowing how much evidence there is and what the user rated
@@ -51,6 +52,8 @@ class Ratings(PairModel):
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         require_ratings(self.name, data)
+        if not self.models:
+            raise MatineeError(f"{self.name} needs models to blend, such as models=sgd,item-knn.")
         self._require(lambda model: type(model)._predict is not Model._predict, self.models)
         ratings, rng = data.histories, np.random.default_rng(self.seed)
         count = len(ratings.items)
@@ -74,6 +77,17 @@ class Ratings(PairModel):
     @property
     def parts(self) -> dict[str, Model]:
         return named(self._members)
+
+    def _mapped(self, change: Callable[[Model], Model]) -> Self:
+        return self.changed(members=list(map(change, self._members)))
+
+    def extended(self, data: Dataset) -> Model:
+        audiences = np.pad(self._audiences, (0, len(data.items) - self._width))
+        return super().extended(data).changed(biases=self._biases.widened(len(data.items)), audiences=audiences)
+
+    @property
+    def cites_events(self) -> bool:
+        return False
 
     def _require(self, predicts: Callable[[Model], bool], models: Sequence[Model]) -> None:
         for model in models:
@@ -126,7 +140,7 @@ class Ratings(PairModel):
         trees.add_forest(self._forest, features, stars)
         return stars
 
-    def _best(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
+    def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None) -> Picks:
         shortlist = self._members[0].retrieve(queries, max(n, _SHORTLIST), allowed).items
         return Picks.best(self.score(queries, shortlist), n).among(shortlist)
 

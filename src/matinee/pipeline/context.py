@@ -25,12 +25,17 @@ NAMES = (
 _PRIOR_EVENTS = 5
 
 
+def _years(data: Dataset) -> Floats:
+    return data.catalogue["year"].to_numpy() if "year" in data.catalogue else np.full(len(data.items), np.nan)
+
+
 class Context(NamedTuple):
     """`facts` is items by `_FACTS`; `debuts` is each item's first event; `end` is the log's last."""
 
     facts: Floats
     debuts: Doubles
     end: float
+    unused: Floats
 
     @classmethod
     def of(cls, data: Dataset) -> Context:
@@ -43,13 +48,22 @@ class Context(NamedTuple):
 
         values = events.values if data.feedback.rated else events.strengths
         values = values - np.repeat(row_sums(events.indptr, values) / np.maximum(events.lengths, 1), events.lengths)
-        years = data.catalogue["year"].to_numpy() if "year" in data.catalogue else np.full(len(counts), np.nan)
         # A share of all events, so that it means the same after refitting on a longer log.
         popularity = np.log((counts + 0.5) / max(counts.sum(), 1))
-        facts = np.stack([popularity, shrunk_mean(events.liked.astype(np.float32)), shrunk_mean(values), years], axis=1)
+        facts = np.stack(
+            [popularity, shrunk_mean(events.liked.astype(np.float32)), shrunk_mean(values), _years(data)], axis=1
+        )
         debuts = np.full(len(counts), np.inf)
         np.minimum.at(debuts, data.events.items, data.events.times)
-        return cls(facts.astype(np.float32), debuts, data.newest)
+        unused = [np.log(0.5 / max(counts.sum(), 1)), events.liked.sum() / max(len(values), 1), 0, np.nan]
+        return cls(facts.astype(np.float32), debuts, data.newest, np.array(unused, np.float32))
+
+    def extended(self, data: Dataset) -> Context:
+        """New items have the facts of one without events."""
+        more = len(data.items) - len(self.facts)
+        facts = np.vstack([self.facts, np.tile(self.unused, (more, 1))])
+        facts[:, -1] = _years(data)
+        return self._replace(facts=facts, debuts=np.append(self.debuts, np.full(more, np.inf)))
 
     def describe(self, queries: Queries, indptr: Offsets, items: Indices, out: Floats) -> None:
         """Write a row of `out` for each of `NAMES`, with a column for each query's items."""

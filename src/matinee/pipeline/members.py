@@ -10,14 +10,16 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 from matinee.errors import MatineeError
 from matinee.models import Model
 
+_MOST = 24
+
 
 def _parse(given: Any) -> tuple[Model, ...]:
     """From names with commas between them, or a list of names, tables of settings and models."""
     from matinee.pipeline.registry import make_model  # The registry lists the models that use this setting.
 
     entries = re.findall(r"[^,\s]+", given) if isinstance(given, str) else given
-    if not isinstance(entries, list | tuple) or not entries:
-        raise MatineeError("models takes one or more models, such as models=sgd,item-knn.")
+    if not isinstance(entries, list | tuple) or len(entries) > _MOST:
+        raise MatineeError(f"models takes up to {_MOST} models, such as models=als,content.")
     if any(str(entry).lower().endswith(".toml") for entry in entries if not isinstance(entry, Model | dict)):
         raise MatineeError("models takes names, or tables of settings written in place, and no files.")
     return tuple(map(make_model, entries))

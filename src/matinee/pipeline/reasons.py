@@ -16,7 +16,7 @@ from matinee.pipeline.stage import Features, Stage
 _NOTABLE = 0.4
 
 
-def _lifts(ranker: Ranker, features: Features, columns: Indices) -> Floats:
+def lifts_of(ranker: Ranker, features: Features, columns: Indices) -> Floats:
     """Sources by queries by picks: how far a pick would fall if that source found it merely average."""
     count = len(features.means)
     altered = np.repeat(features.values[:, None, columns], count + 1, axis=1)
@@ -34,12 +34,12 @@ def explain(
     history = queries.history
     if not features.values.size:
         return Reasons.of(history, picks, None, "")
-    lifts = _lifts(ranker, features, columns)
+    lifts = lifts_of(ranker, features, columns)
     appeals = np.array([source.model.appeal for source in stage.sources], object)
     personal = np.array([source.model.cites_events for source in stage.sources])
     own, general = lifts[personal].clip(0), lifts[~personal]
     # The history gets the credit when its sources together do at least half as much as any general one.
-    own *= (2 * own.sum(axis=0) >= general.max(axis=0)) & (own >= _NOTABLE * own.max(axis=0))
+    own *= (2 * own.sum(axis=0) >= general.max(axis=0, initial=0)) & (own >= _NOTABLE * own.max(axis=0, initial=0))
     terms = np.zeros((len(history.items), picks.shape[1]), np.float32)
     for weights, at in zip(own, np.flatnonzero(personal), strict=True):
         if weights.any():

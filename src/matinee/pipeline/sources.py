@@ -34,6 +34,7 @@ ESSENTIAL = ("popular", "trending", "demographic", "content", "als", RATINGS)
 
 # A network learns nothing from fewer events than this that the other sources have not.
 _LEAST_FOR_NETWORKS = 10_000
+_SEARCHED, _RUNS = ("als", "user-knn", "item-knn"), 20
 
 
 class Source(NamedTuple):
@@ -55,12 +56,16 @@ class View(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A model to fit once, the views of it that become sources, and the settings worth tuning."""
+    """A model to fit once, the views of it that become sources, and how to tune it.
+
+    Tuning walks along a few `ladders`, or searches the model's declared ranges for this many `runs`.
+    """
 
     name: str
     model: Model
     views: list[View]
     ladders: dict[str, list[Any]]
+    runs: int = 0
 
     @property
     def names(self) -> list[str]:
@@ -91,8 +96,10 @@ def only(plans: list[Plan], names: set[str]) -> list[Plan]:
 
 
 def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -> list[Plan]:
-    plans = [*_for_everyone(data), *_collaborative(data, effort), *_in_sequence(data), *_personal(data, repeats)]
+    plans = [*_for_everyone(data), *_collaborative(data), *_in_sequence(data), *_personal(data, repeats)]
     plans += _learned(data, effort, ranker)
+    if effort == "best":
+        plans = [plan._replace(runs=_RUNS) if plan.name in _SEARCHED else plan for plan in plans]
     return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
 
 
@@ -106,10 +113,10 @@ def _for_everyone(data: Dataset) -> list[Plan]:
     ]
 
 
-def _collaborative(data: Dataset, effort: str) -> list[Plan]:
+def _collaborative(data: Dataset) -> list[Plan]:
     """With times, order and trends decide a list. Without, these models do, and so they are always tuned."""
     events, timed = data.histories, data.timed
-    tuned = effort == "best" or not timed
+    tuned = not timed
     dislikes = not events.liked.all()
     ridge = default_regularisation(events.item_totals())
     # The exact solve is cubic in its items and is repeated for validation, so its size follows the log's.

@@ -8,7 +8,7 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.kernels import candidates
+from matinee.kernels import candidates, topk
 from matinee.kernels.types import Floats, Indices, Mask, Sparse
 from matinee.models.base import BATCH_CELLS
 from matinee.pipeline import context
@@ -48,20 +48,17 @@ class Stage(NamedTuple):
         return tables
 
     def propose(self, tables: Floats, queries: Queries, allowed: Mask | None, repeats: bool, depth: int = 0) -> Sparse:
-        """Queries by their candidates: at least `depth` from each source. Values have a bit for each proposer.
-
-        Blanks the scores in `tables` of the items that may not be recommended.
-        """
-        history = queries.history
+        """Queries by their candidates: at least `depth` from each source. Values have a bit for each proposer."""
+        history, barred = queries.history, np.zeros(tables.shape[1:], np.float32)
         if not repeats:
-            candidates.hide_everywhere(tables, history.indptr, history.items)
+            topk.hide(barred, history.indptr, history.items)
         if allowed is not None:
-            tables[:, :, ~allowed] = np.nan
+            barred[:, ~allowed] = np.nan
         quotas = np.maximum(self.quotas, depth)
         room = len(queries) * min(int(quotas.sum()), history.width)
         proposers: Any = np.empty(room, np.uint32)
         pool = Sparse(np.zeros(len(queries) + 1, np.int64), np.empty(room, np.int32), proposers, 0)
-        candidates.propose(tables, quotas, pool)
+        candidates.propose(tables, quotas, barred, pool)
         size = pool.indptr[-1]
         return Sparse(pool.indptr, pool.indices[:size], pool.values[:size], history.width)
 

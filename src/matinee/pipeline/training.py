@@ -10,13 +10,14 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.kernels.types import Floats, Mask, Sparse
+from matinee.models import Model
 from matinee.pipeline import context
 from matinee.pipeline.ranker import Examples, Ranker, fit_weights
 from matinee.pipeline.selection import Contribution, contributions
 from matinee.pipeline.sources import ESSENTIAL, Plan, only
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.visits import Visits
-from matinee.validation.search import climb
+from matinee.validation.search import climb, search, trials_ndcg
 from matinee.validation.trials import Splitter, Trial
 from matinee.workers import Workers, batches
 
@@ -59,7 +60,7 @@ class Teacher:
         self.names = [name for plan in plans for name in plan.names]
         self.prior = np.array([view.prior for plan in plans for view in plan.views], np.float32)
 
-    def teach(self, visits: int, correct: Correction) -> tuple[Ranker, Validation | None]:
+    def teach(self, visits: int, correct: Correction, drop: bool = True) -> tuple[Ranker, Validation | None]:
         """A ranker from about this many visits, and its quality, unless the log is too small to measure that.
 
         Sources that add nothing leave `plans`, and the ranker learns again without them.
@@ -71,7 +72,7 @@ class Teacher:
         del taught, held_out
         ranker = self._learn(examples, check, self.prior, correct)
         # A few visits cannot show that a source is useless.
-        essential = np.isin(self.names, ESSENTIAL) | (check.pool.height < 10 * _MIN_VISITS)
+        essential = np.isin(self.names, ESSENTIAL) | (check.pool.height < 10 * _MIN_VISITS or not drop)
         parts = contributions(ranker, check, self.names, essential, self.workers)
         kept = np.array([part.kept for part in parts])
         if not kept.all():
@@ -129,9 +130,16 @@ class Teacher:
     def _tune(self, trial: Trial) -> None:
         if len(trial.queries) < 10 * _MIN_VISITS:
             return
-        for at in self.workers.track("Tuning the sources", [at for at, plan in enumerate(self.plans) if plan.ladders]):
+
+        def tuner(plan: Plan) -> Model:
+            if plan.runs:
+                return search(plan.model, lambda model: trials_ndcg(model, [trial], self.workers), plan.runs).model
+            return climb(plan.model, plan.ladders, trial, self.workers).using()
+
+        tunable = [at for at, plan in enumerate(self.plans) if plan.ladders or plan.runs]
+        for at in self.workers.track("Tuning the sources", tunable):
             plan = self.plans[at]
-            self.plans[at] = plan._replace(model=climb(plan.model, plan.ladders, trial, self.workers).using())
+            self.plans[at] = plan._replace(model=tuner(plan))
 
     def _describe(self, stage: Stage, trial: Trial, thin: bool) -> list[Visits]:
         blocks = batches(len(trial.queries), stage.batch_size(len(self.data.items)))

@@ -1,4 +1,4 @@
-"""Training and loading."""
+"""Training, loading and auditing."""
 
 from __future__ import annotations
 
@@ -6,33 +6,72 @@ import os
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from matinee.data.dataset import Dataset
+from matinee.files import read_toml
 from matinee.models import Model
+from matinee.pipeline.audit import find_attacks
 from matinee.pipeline.registry import make_model
-from matinee.recommender import folder
+from matinee.pipeline.rules import Rules
+from matinee.recommender import folder, journal
+from matinee.recommender.facets import Facets
 from matinee.recommender.recommender import Recommender
+from matinee.recommender.titles import Titles
 from matinee.workers import Progress, Workers
+
+ModelSource = Model | str | os.PathLike[str] | dict[str, Any]
+
+
+def as_dataset(data: Dataset | Any) -> Dataset:
+    from matinee.data.reading.log import read
+
+    return data if isinstance(data, Dataset) else read(data)
 
 
 def train(
     data: Dataset | Any,
-    model: Model | str | os.PathLike[str] = "auto",
+    model: ModelSource = "auto",
     *,
+    rules: Rules | dict[str, Any] | str | os.PathLike[str] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Recommender:
     """Fit a model, given as an object, a name or a TOML file, with any `settings` laid over it.
 
-    `data` is a `Dataset`, or anything that `matinee.read` takes as a log.
+    `data` is a `Dataset`, or anything that `matinee.read` takes as a log. `rules`, and the `[rules]` table of
+    a TOML file, apply to every list of this model.
     """
-    from matinee.data.reading.log import read
+    fresh, data = make_model(model, **settings), as_dataset(data)
+    standing = standing_rules(model).overlaid(rules)
+    Facets(data, Titles(data), len(data.items)).shape(standing)  # A mistake in them should not wait for the fit.
+    return Recommender(data, fresh.fit(data, Workers(threads, progress)), rules=standing)
 
-    fresh = make_model(model, **settings)
-    data = data if isinstance(data, Dataset) else read(data)
-    return Recommender(data, fresh.fit(data, Workers(threads, progress)))
+
+def standing_rules(model: object) -> Rules:
+    is_file = isinstance(model, str | os.PathLike) and str(model).lower().endswith(".toml")
+    table = read_toml(str(model)) if is_file else model if isinstance(model, dict) else {}
+    return Rules().overlaid(table.get("rules"))
 
 
 def load(path: str | os.PathLike[str]) -> Recommender:
     """Open a model folder."""
-    return Recommender(*folder.load(Path(path).expanduser()))
+    data, model, matcher, rules, since = folder.load(Path(path).expanduser())
+    recommender = Recommender(data, model, matcher, rules)
+    journal.replay(since, recommender.live)
+    return recommender
+
+
+def audit(data: Dataset | Any) -> pl.DataFrame:
+    """Suspected fake accounts, as rows of `user, item, title, attack, evidence`. Nothing is changed."""
+    data = as_dataset(data)
+    titles = Titles(data).names
+    # A group also agrees on the famous items that it hides behind. Its real target is where it outweighs the rest.
+    attacks = sorted(find_attacks(data), key=lambda attack: -len(attack.users) / data.audiences[attack.item])
+    rows = [
+        (data.users[user], data.items[item], titles[item], direction, evidence)
+        for item, direction, users, evidence in attacks
+        for user in users
+    ]
+    return pl.DataFrame(rows, dict.fromkeys(("user", "item", "title", "attack", "evidence"), str), orient="row")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from matinee.data.dataset import Dataset
-from matinee.data.events import Events
 from matinee.data.feedback import LIKED_SHARE, Feedback
 from matinee.data.queries import Queries
 from matinee.data.reading.requests import Diary
@@ -33,16 +33,6 @@ class History(NamedTuple):
     @classmethod
     def of(cls, items: list[int], value: float) -> History:
         return cls(np.sort(np.array(items, np.int32)), np.full(len(items), value), np.full(len(items), np.nan))
-
-
-def id_text(value: Any) -> str:
-    """Ids are text, so 7, 7.0 and "7" are one id."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-
-
-def id_texts(values: Any) -> list[str]:
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    return [] if values is None else [id_text(value) for value in (values if several else [values])]
 
 
 def seconds(moment: datetime | float | None) -> float:
@@ -106,22 +96,11 @@ def _terms_called(typed: str, vocabulary: pl.DataFrame) -> list[int]:
     return found.filter(pl.col("word") == pl.col("word").min())["index"].to_list()
 
 
-def personal_query(data: Dataset, user: int, additions: list[History], moment: float) -> Queries:
-    """The trained history of `user`, if any, and then the additions. Those without a time happen just now."""
-    query = data.queries(np.array([user], np.int32), np.array([moment]))
+def with_additions(query: Queries, additions: list[History]) -> Queries:
+    """One person's query with more events. Those without a time happen just now."""
     if not any(len(added.items) for added in additions):
         return query
-    known = query.history
     items, values, times = (np.concatenate(parts) for parts in zip(*(added[:3] for added in additions), strict=True))
-    if np.isnan(moment) or not data.timed:
-        moment = float(np.nanmax(np.append(times + 1, query.moments)))
-    history = Events.group(
-        np.zeros(len(known.items) + len(items), np.int32),
-        np.concatenate([known.items, items]),
-        np.concatenate([known.values, values], dtype=np.float32),
-        np.concatenate([known.times, np.where(np.isnan(times), moment, times)]),
-        (1, known.width),
-        data.feedback,
-    )
-    undated = len(np.unique(items[np.isnan(times)]))
-    return Queries(history.merged(), np.array([moment]), query.users, np.zeros(1, np.bool_), query.traits, undated)
+    moment, undated = np.nanmax(np.append(times + 1, query.moments)), np.isnan(times)
+    query = query.followed_by(np.zeros(len(items), np.int32), items, values, np.where(undated, moment, times))
+    return replace(query, moments=np.array([moment]), unordered=len(np.unique(items[undated])))

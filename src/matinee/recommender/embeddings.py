@@ -7,25 +7,30 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from matinee.data.dataset import Dataset
 from matinee.errors import MatineeError
 from matinee.models import Model
 from matinee.models.vectors import VectorModel
+from matinee.recommender.live import Live
 from matinee.workers import Workers, batches
 
 
-def export(data: Dataset, model: Model, of: str, source: str | None) -> Iterator[pl.DataFrame]:
+def export(live: Live, users: pl.Series, of: str, source: str | None) -> Iterator[pl.DataFrame]:
+    """An item added since training has a vector only where the model can make one from its features."""
     if of not in ("items", "users"):
         raise MatineeError(f"Embeddings are of 'items' or of 'users', not of {of!r}.")
-    chosen = _choose(model, source)
-    for rows in batches(len(data.items if of == "items" else data.users), 1 << 14):
-        if of == "items":
-            vectors = chosen.derived("embeddings", chosen.embeddings)[rows]
-        else:
-            with Workers(1):
-                vectors = chosen.embeddings(data.queries(np.arange(rows.start, rows.stop, dtype=np.int32)))
-        names = (data.items if of == "items" else data.users).names[rows]
-        yield pl.DataFrame({of.removesuffix("s"): names, "vector": np.nan_to_num(vectors).astype(np.float32)})
+    shelf, chosen = live.now().shelf, _choose(live.trained.model, source)
+    if shelf is not live.trained:
+        wider = chosen.extended(shelf.data)
+        shelf, chosen = (shelf, wider) if isinstance(wider, VectorModel) else (live.trained, chosen)
+    if of == "items":
+        yield pl.DataFrame({"item": shelf.data.items.names, "vector": chosen.embeddings().astype(np.float32)})
+        return
+    for names in (users[rows] for rows in batches(len(users), 1 << 12)):
+        with Workers(1):
+            vectors = chosen.embeddings(
+                live.queries(shelf, names, shelf.data.users.find(names), np.full(len(names), np.nan))
+            )
+        yield pl.DataFrame({"user": names, "vector": np.nan_to_num(vectors).astype(np.float32)})
 
 
 def _choose(model: Model, source: str | None) -> VectorModel:

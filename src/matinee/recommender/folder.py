@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import safetensors.numpy
@@ -23,6 +23,7 @@ from matinee.data.dataset import Dataset
 from matinee.data.ids import Ids
 from matinee.errors import MatineeError
 from matinee.models import Model
+from matinee.pipeline.rules import Rules
 from matinee.recommender import state
 from matinee.recommender.match import Matcher
 
@@ -31,9 +32,20 @@ VERSION = 1
 MANIFEST = "manifest.json"
 
 _LOCK = ".matinee.lock"
-_DATA_FILE = re.compile(r"(arrays|users|items)-[0-9a-f]{8}\.(safetensors|parquet)")
-_DRAFT = re.compile(rf"\.(arrays|users|items|manifest)\..*{re.escape(files.PARTIAL)}|\.tmp\w{{6}}")
+_PARTS = "arrays|users|items|added|listed|described|withdrawn|forgotten"
+_DATA_FILE = re.compile(rf"({_PARTS})-[0-9a-f]{{8}}\.(safetensors|parquet)")
+_DRAFT = re.compile(rf"\.({_PARTS}|manifest)\..*{re.escape(files.PARTIAL)}|\.tmp\w{{6}}")
 _ID = "id"
+
+
+class Saved(NamedTuple):
+    """`since` holds the tables of what has happened since training."""
+
+    data: Dataset
+    model: Model
+    matcher: Matcher
+    rules: Rules
+    since: dict[str, pl.DataFrame]
 
 
 def check_target(folder: Path) -> None:
@@ -54,15 +66,18 @@ def _is_ours(folder: Path) -> bool:
     return (folder / _LOCK).exists()
 
 
-def save(folder: Path, data: Dataset, model: Model, matcher: Matcher) -> None:
+def save(folder: Path, saved: Saved) -> None:
     from filelock import FileLock
 
     check_target(folder)
-    tree, arrays = state.pack({"model": model, "matcher": matcher, "events": data.events, "origin": data.origin})
+    data, model, matcher, rules, since = saved
+    content = {"model": model, "matcher": matcher, "events": data.events, "origin": data.origin}
+    tree, arrays = state.pack(content | {"rules": rules.model_dump(mode="json", exclude_defaults=True)})
     writers: dict[str, Callable[[Path], Any]] = {
         "arrays.safetensors": lambda path: safetensors.numpy.save_file(arrays, path),
         "users.parquet": _with_ids(data.users, data.people).write_parquet,
         "items.parquet": _with_ids(data.items, data.catalogue).write_parquet,
+        **{f"{name}.parquet": table.write_parquet for name, table in since.items()},
     }
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _LOCK, preserve_lock_file=True):
@@ -110,7 +125,7 @@ def _digest(tree: Any) -> str:
     return f"{zlib.crc32(json.dumps(tree, sort_keys=True).encode()):08x}"
 
 
-def load(folder: Path) -> tuple[Dataset, Model, Matcher]:
+def load(folder: Path) -> Saved:
     manifest = _manifest(folder)
     try:
         return _open(folder, manifest)
@@ -143,7 +158,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def _open(folder: Path, manifest: dict[str, Any]) -> tuple[Dataset, Model, Matcher]:
+def _open(folder: Path, manifest: dict[str, Any]) -> Saved:
     if _digest(manifest["content"]) != manifest["checksum"]:
         raise ValueError(f"{MANIFEST} has been changed")
     paths = {part: folder / name for part, name in manifest["files"].items()}
@@ -151,7 +166,8 @@ def _open(folder: Path, manifest: dict[str, Any]) -> tuple[Dataset, Model, Match
         if path.parent != folder or not path.stem.endswith(_checksum(path)):
             raise ValueError(f"{path.name} does not match its checksum")
     content = state.unpack(manifest["content"], safetensors.numpy.load_file(paths["arrays"]))
-    users, items = (pl.read_parquet(paths[part], glob=False) for part in ("users", "items"))
+    tables = {part: pl.read_parquet(path, glob=False) for part, path in paths.items() if part != "arrays"}
+    users, items = tables.pop("users"), tables.pop("items")
     events, origin = content["events"], content["origin"]
     data = Dataset(Ids(users[_ID]), Ids(items[_ID]), events, items.drop(_ID), users.drop(_ID), origin)
-    return data, content["model"], content["matcher"]
+    return Saved(data, content["model"], content["matcher"], Rules(**content["rules"]), tables)

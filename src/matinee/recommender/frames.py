@@ -10,7 +10,7 @@ import polars as pl
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels.types import Indices, Offsets
-from matinee.models.picks import Picks
+from matinee.models.picks import Picks, Reasons
 from matinee.recommender.titles import Titles
 
 
@@ -38,29 +38,33 @@ class Frames:
         frame = self.bare("seed", self._data.items.names.gather(seeds), picks)
         return frame.hstack([self._titles.names.gather(picks.items[picks.items >= 0]).alias("title")])
 
-    def explained(self, users: pl.Series, queries: Queries, picks: Picks, matches: Offsets) -> pl.DataFrame:
-        """`matches` has an entry for each real pick."""
-        assert picks.reasons is not None
-        (ids, titles), history, askers = self._names, queries.history, users.to_list()
-        rows, slots = found = np.nonzero(picks.items >= 0)
-        items = picks.items[found].tolist()
+    def reasons(self, queries: Queries, picks: Picks, reasons: Reasons) -> list[str]:
+        """For each real pick."""
+        titles, history, real = self._names[1], queries.history, picks.items >= 0
 
-        def reason(event: int, appeal: str) -> str:
+        def worded(event: int, appeal: str) -> str:
             if event < 0:
                 return appeal
             return f"Because you {'liked' if history.liked[event] else 'have seen'} {titles[history.items[event]]}"
 
-        reasons = list(map(reason, picks.reasons.events[found].tolist(), picks.reasons.appeals[found]))
-        trained = self._data.events.lengths[queries.users] * (queries.users >= 0)
+        return list(map(worded, reasons.events[real].tolist(), reasons.appeals[real]))
+
+    def explained(
+        self, users: list[str | None], known: list[bool], picks: Picks, matches: Offsets, reasons: list[str]
+    ) -> pl.DataFrame:
+        """`matches` and `reasons` have an entry for each real pick."""
+        ids, titles = self._names
+        rows, slots = found = np.nonzero(picks.items >= 0)
+        items = picks.items[found].tolist()
         return pl.DataFrame(
             [
-                pl.Series("user", [askers[row] for row in rows], pl.String),
+                pl.Series("user", [users[row] for row in rows], pl.String),
                 pl.Series("item", [ids[item] for item in items], pl.String),
                 pl.Series("rank", slots + 1),
                 pl.Series("score", picks.scores[found]),
                 pl.Series("title", [titles[item] for item in items], pl.String),
                 pl.Series("match", matches),
                 pl.Series("reason", reasons, pl.String),
-                pl.Series("newcomer", trained[rows] == 0),
+                pl.Series("newcomer", ~np.array(known, np.bool_)[rows]),
             ]
         )

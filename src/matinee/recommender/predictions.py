@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from matinee.data.dataset import Dataset
+from matinee.data.ids import Ids, id_texts
 from matinee.data.queries import Pairs, Queries
 from matinee.data.reading.formats import Source
 from matinee.data.reading.options import Options
@@ -16,9 +16,7 @@ from matinee.data.reading.requests import read_pairs
 from matinee.errors import MatineeError
 from matinee.kernels import histories
 from matinee.kernels.types import offsets
-from matinee.models import Model
-from matinee.recommender import asking
-from matinee.recommender.match import Matcher
+from matinee.recommender.live import Live
 from matinee.workers import Workers, batches
 
 # A model gets about this many pairs and history events at once.
@@ -27,36 +25,42 @@ _BASES = pl.Series("basis", ["predicted", "new user", "new item", "new user and 
 
 
 class Predictions:
-    def __init__(self, data: Dataset, model: Model, matcher: Matcher, threads: int | None) -> None:
+    def __init__(self, live: Live, threads: int | None) -> None:
+        self._live, (self._shelf, model, _) = live, live.now()
+        data = self._shelf.data
         if not data.feedback.rated:
             raise MatineeError(f"There are no stars to predict: the log has {data.feedback.describe()}. Use recommend.")
         if not model.predicts:
             raise MatineeError(f"{model.name} ranks items and predicts no stars. Train auto, ratings or sgd instead.")
-        self._data, self._model, self._matcher, self._workers = data, model, matcher, Workers(threads)
+        self._data, self._model, self._matcher, self._workers = data, model, self._shelf.matcher, Workers(threads)
+
+    def _queries(self, names: pl.Series) -> Queries:
+        return self._live.queries(self._shelf, names, self._data.users.find(names), np.full(len(names), np.nan))
 
     def for_pairs(self, source: Source | Iterable[tuple[Any, Any]]) -> pl.DataFrame:
         users, items, times = read_pairs(_as_table(source), Options())
         times = times if self._data.timed else np.full(len(times), np.nan)
-        askers, rows = np.unique(self._data.users.find(users), return_inverse=True)
+        askers = Ids.collect(users)
+        rows = askers.find(users)
         starts = offsets(np.bincount(rows))
-        order = histories.group(rows.astype(np.int32), starts)
+        order = histories.group(rows, starts)
         wanted = self._data.items.find(items)[order]
-        cost = starts + offsets(self._data.histories.lengths[askers])
+        cost = starts + offsets(self._data.histories.lengths[self._data.users.find(askers.names)])
         parts = []
         for block in Workers(1).split(cost, _BATCH) or [slice(0, 0)]:
             first, stop = starts[block.start], starts[block.stop]
             pairs = Pairs(starts[block.start : block.stop + 1] - first, wanted[first:stop], times[order[first:stop]])
-            parts.append(self._answers(self._data.queries(askers[block]), pairs))
+            parts.append(self._answers(self._queries(askers.names[block]), pairs))
         return pl.DataFrame({"user": users, "item": items}).hstack(pl.concat(parts)[np.argsort(order)])
 
     def for_person(self, name: pl.Series, query: Queries, items: list[int]) -> pl.DataFrame:
         return self._named(name, query, Pairs.undated(np.array([0, len(items)]), np.array(items, np.int32)))
 
-    def for_all(self, keep_known: bool) -> Iterator[pl.DataFrame]:
-        data, width = self._data, len(self._data.items)
-        for block in batches(len(data.users), max(1, _BATCH // 2 // width)):
-            queries = data.queries(np.arange(block.start, block.stop, dtype=np.int32))
-            yield self._named(data.users.names[block], queries, Pairs.everything(len(queries), width), keep_known)
+    def for_all(self, users: pl.Series, keep_known: bool) -> Iterator[pl.DataFrame]:
+        width = len(self._data.items)
+        for block in batches(len(users), max(1, _BATCH // 2 // width)):
+            queries = self._queries(users[block])
+            yield self._named(users[block], queries, Pairs.everything(len(queries), width), keep_known)
 
     def _named(self, users: pl.Series, queries: Queries, pairs: Pairs, keep_known: bool = False) -> pl.DataFrame:
         ids = pl.DataFrame({"user": users.gather(pairs.rows), "item": self._data.items.names.gather(pairs.items)})
@@ -84,7 +88,7 @@ class Predictions:
 def _as_table(source: Any) -> Source:
     if not isinstance(source, list | tuple | Iterator):
         return source
-    rows = [asking.id_texts(pair) for pair in source]
+    rows = [id_texts(pair) for pair in source]
     if any(len(row) != 2 for row in rows):
         raise MatineeError("Each pair must be (user, item), as in predict([(42, 260)]).")
     return pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")

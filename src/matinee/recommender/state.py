@@ -39,7 +39,7 @@ _RECORDS: dict[str, Any] = {
 
 
 def _model_classes(parent: type[Model] = Model) -> dict[str, type[Model]]:
-    classes = {parent.name: parent} if "name" in vars(parent) else {}
+    classes = {parent.name: parent} if isinstance(vars(parent).get("name"), str) else {}
     for child in parent.__subclasses__():
         classes |= _model_classes(child)
     return classes

@@ -6,10 +6,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from matinee.data.dataset import Dataset
+from matinee.data.ids import id_texts
 from matinee.data.reading.attributes import YEAR_IN_TITLE
 from matinee.data.reading.table import shown
 from matinee.errors import MatineeError
@@ -100,6 +102,9 @@ class Titles:
         close = self._exact(title, None) or self._near(title, None, cutoff=70, margin=30)
         hint = f" Did you mean {self._listing(close)}?" if close else ""
         raise MatineeError(f"No item has the id or title {shown(typed)}.{hint}")
+
+    def find_all(self, typed: Any) -> list[int]:
+        return [self.find(text) for text in id_texts(typed)]
 
     def match(self, item: str | None, imdb: str | None, title: str | None, year: int | None) -> int:
         """The item that a row of an export stands for, or -1. Nobody checks each match, so doubt means none."""

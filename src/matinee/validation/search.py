@@ -1,24 +1,93 @@
-"""A short, deterministic search over the settings that matter most."""
+"""Searching for a model's best settings."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import math
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from matinee.errors import MatineeError
 from matinee.models.base import Model
-from matinee.validation.measures import trial_ndcg
+from matinee.validation.measures import K, ndcg, trial_lists
 from matinee.validation.trials import Trial
 from matinee.workers import Workers
+
+_MOST_RUNS = 300
+
+
+class Found(NamedTuple):
+    """The best model so far, unfitted, with its quality and that of the settings it started from."""
+
+    model: Model
+    quality: float
+    start: float
+    runs: int
+
+
+def trials_ndcg(model: Model, trials: Sequence[Trial], workers: Workers) -> float:
+    """Each trial counts equally. The model is left fitted on the last."""
+    lists = (trial_lists(model.fit(trial.data, workers), trial, K, workers) for trial in trials)
+    return float(np.mean([ndcg(each, trial.wanted).mean() for each, trial in zip(lists, trials, strict=True)]))
+
+
+def search(
+    model: Model,
+    quality: Callable[[Model], float],
+    runs: int | None,
+    seconds: float = math.inf,
+    fixed: Collection[str] = (),
+    report: Callable[[Found], object] = lambda _: None,
+) -> Found:
+    """Optuna's search of the model's `ranges`, but for the `fixed` ones. `report` hears of every run."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=model.seed))
+    started, first = time.monotonic(), quality(model.using())
+    best, tried = Found(model.using(), first, first, 1), {}
+    report(best)
+    # A run is begun only if one of the usual length would end in time.
+    while best.runs < (runs or _MOST_RUNS) and (time.monotonic() - started) * (1 + 1 / best.runs) < seconds:
+        run = study.ask()
+        settings = {name: _suggest(run, name, span) for name, span in model.ranges.items() if name not in fixed}
+        if (key := str(settings)) not in tried:
+            tried[key] = _or_nothing(quality, model.using(**settings))
+        study.tell(run, tried[key])
+        if tried[key] > best.quality:
+            best = best._replace(model=model.using(**settings), quality=tried[key])
+        report(best := best._replace(runs=best.runs + 1))
+    return best
+
+
+def _or_nothing(quality: Callable[[Model], float], model: Model) -> float:
+    """Some settings diverge, or do not suit the log."""
+    try:
+        return quality(model)
+    except MatineeError:
+        return -math.inf
+
+
+def _suggest(run: Any, name: str, span: tuple[float, float] | list[Any]) -> Any:
+    if isinstance(span, list):
+        return run.suggest_categorical(name, span)
+    low, high = span
+    wide = 0 < 10 * low <= high
+    if isinstance(low, int) and isinstance(high, int):
+        return run.suggest_int(name, low, high, log=wide)
+    return float(f"{run.suggest_float(name, low, high, log=wide):.3g}")
 
 
 def climb(model: Model, ladders: Mapping[str, Sequence[Any]], trial: Trial, workers: Workers) -> Model:
     """The best model found by walking along each setting's ladder while quality rises, fitted on the trial.
 
-    Each ladder holds the model's own value, and the walk starts there.
+    Each ladder holds the model's own value, and the walk starts there. A few fits do, where `search` needs dozens.
     """
 
     def quality(candidate: Model) -> float:
-        return float(trial_ndcg(candidate.fit(trial.data, workers), trial, workers).mean())
+        return trials_ndcg(candidate, [trial], workers)
 
     best = quality(model)
     for setting, ladder in ladders.items():

@@ -26,8 +26,11 @@ _PICTURES = ("image", "poster", "picture", "cover", "thumbnail", "img", "photo",
 _CATEGORIES = pl.List(pl.String)
 
 
-def read_attributes(table: Table, role: str, log_column: str) -> pl.DataFrame:
-    """A row per id, with typed columns. `role` is "item" or "user", and `log_column` its name in the log."""
+def read_attributes(table: Table, role: str, log_column: str, like: pl.Schema | None = None) -> pl.DataFrame:
+    """A row per id, with typed columns. `role` is "item" or "user", and `log_column` its name in the log.
+
+    A few rows say little about their types, so columns that are in `like` take those.
+    """
     if table.ignored.all():
         raise table.error("there are no rows.")
     key = _id_column(table, role, log_column)
@@ -44,7 +47,7 @@ def read_attributes(table: Table, role: str, log_column: str) -> pl.DataFrame:
     flags = {column: flag for column in others if (flag := _flag(table, column)) is not None}
     for column in others:
         if column not in flags or len(flags) < 2:
-            _add(columns, *_typed(table, column, role))
+            _add(columns, *_conformed(table, column, like or pl.Schema()) or _typed(table, column, role))
     if len(flags) > 1:
         marks = (pl.when(flag).then(pl.lit(column)) for column, flag in flags.items())
         _add(
@@ -138,13 +141,27 @@ def _flag(table: Table, column: str) -> pl.Series | None:
     )
 
 
+def _conformed(table: Table, column: str, like: pl.Schema) -> tuple[str, pl.Series] | None:
+    name = column.strip().lower()
+    if name not in like or name == "imdb" or table.frame[column].dtype.is_nested():
+        return None
+    text = _cleaned(table, column)
+    if like[name] == _CATEGORIES:
+        return None if text.str.starts_with("[").any() else (name, _pieces(text))
+    if like[name] == pl.String:
+        return name, text
+    values = numbers(table, column)
+    table.reject_values((text.is_not_null() & ~values.is_finite().fill_null(False)).to_numpy(), column, "is no number")
+    return name, values
+
+
 def _typed(table: Table, column: str, role: str) -> tuple[str, pl.Series | None]:
     """A column's name and values in the catalogue. None for one that says nothing, such as a link."""
     cells, key = table.frame[column], names.key(column)
     name = column.strip().lower() if table.headed else f"column {column}"
     name = f"{name} 2" if name in (ID, "title", "year", "image", "imdb") else name
     if cells.dtype.is_nested():
-        return name, pl.Series([_entries(value) for value in cells.to_list()], dtype=_CATEGORIES)
+        return name, pl.Series([entries(value) for value in cells.to_list()], dtype=_CATEGORIES)
     if cells.dtype in (pl.Binary, pl.Object, pl.Duration):
         return name, None
     text = _cleaned(table, column)
@@ -166,18 +183,23 @@ def _typed(table: Table, column: str, role: str) -> tuple[str, pl.Series | None]
     if numeric and (values := numbers(table, column)).count() >= 0.95 * text.count():
         return name, values.set(~values.is_finite() | text.is_null(), None)
     if mostly(r"^\[.*\]$"):
-        return name, pl.Series([_entries(_literal(value)) if value else None for value in text], dtype=_CATEGORIES)
+        return name, pl.Series([entries(_literal(value)) if value else None for value in text], dtype=_CATEGORIES)
     return name, text if key.endswith(_PROSE) else _list_or_prose(text)
 
 
-def _list_or_prose(text: pl.Series) -> pl.Series:
-    """Short pieces between separators are categories, such as genres or names. Long ones are prose."""
+def _pieces(text: pl.Series) -> pl.Series:
     bare = text.str.replace_all(r"\s*\([^()]*\)", "")  # "Joss Whedon (screenplay)" is Joss Whedon.
     separator = next((mark for mark in "|;" if bare.str.contains(mark, literal=True).sum() > text.count() / 20), ",")
     pieces = bare.str.replace_all("|", separator, literal=True).str.split(separator)
     pieces = pieces.list.eval(pl.element().str.strip_chars()).list.filter(pl.element() != "")
+    return pieces.list.unique(maintain_order=True)
+
+
+def _list_or_prose(text: pl.Series) -> pl.Series:
+    """Short pieces between separators are categories, such as genres or names. Long ones are prose."""
+    pieces = _pieces(text)
     words = pieces.explode().drop_nulls().str.count_matches(r"\S+").mean()
-    return pieces.list.unique(maintain_order=True) if (words or 0) <= 3.5 else text  # type: ignore[operator]
+    return pieces if (words or 0) <= 3.5 else text  # type: ignore[operator]
 
 
 def _literal(text: str) -> Any:
@@ -190,11 +212,11 @@ def _literal(text: str) -> Any:
     return text.strip("[]").split(",")
 
 
-def _entries(value: Any) -> list[str] | None:
+def entries(value: Any) -> list[str] | None:
     if value is None:
         return None
-    entries = value if isinstance(value, list | tuple) else [value]
-    named = (entry.get("name") if isinstance(entry, dict) else entry for entry in entries)
+    listed = value if isinstance(value, list | tuple) else [value]
+    named = (entry.get("name") if isinstance(entry, dict) else entry for entry in listed)
     return [str(entry).strip() for entry in named if entry is not None]
 
 

@@ -77,9 +77,8 @@ def _assemble(log: Table, item_tables: list[Table], user_tables: list[Table]) ->
     columns = {column: roles.by_column().get(column, "unused") for column in log.frame.columns}
     listed = catalogue.select(pl.any_horizontal(pl.all().is_not_null())).to_series() if catalogue.width else None
     unlisted = 0 if listed is None else int((~listed).sum())
-    return Dataset(
-        user_ids, item_ids, events, catalogue, people, Origin(columns, skipped, int(nothing.sum()), unlisted)
-    )
+    origin = Origin(columns, skipped, int(nothing.sum()), unlisted, log.options.weights)
+    return Dataset(user_ids, item_ids, events, catalogue, people, origin)
 
 
 def _require_rows(log: Table) -> None:

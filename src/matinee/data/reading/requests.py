@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from matinee.data.reading import names, roles
-from matinee.data.reading.cells import numbers, read_ids
+from matinee.data.reading.cells import numbers, read_ids, read_numbers
 from matinee.data.reading.formats import Source, open_table
 from matinee.data.reading.options import Options
 from matinee.data.reading.table import Table
@@ -36,6 +36,19 @@ def read_pairs(source: Source, options: Options) -> tuple[pl.Series, pl.Series, 
     users, items = (read_ids(table, column).series() for column in columns)
     moments = _moments(table, columns)
     return users.filter(~table.ignored), items.filter(~table.ignored), moments
+
+
+def read_lists(source: Source, options: Options) -> pl.DataFrame:
+    """Another system's lists as `user, item`, best first: by `rank`, else by falling `score`, else as they stand."""
+    table = open_table(source, options)
+    columns = roles.require(table, "user", 0), roles.require(table, "item", 1)
+    lists = pl.DataFrame(
+        {role: read_ids(table, column).series() for role, column in zip(("user", "item"), columns, strict=True)}
+    )
+    rank, score = _first(table, "rank", "position", "3"), _first(table, "score")
+    order = read_numbers(table, rank) if rank else -read_numbers(table, score) if score else np.zeros(lists.height)
+    lists = lists.with_columns(order=order).filter(~table.ignored).sort("order", maintain_order=True)
+    return lists.drop("order").unique(keep="first", maintain_order=True)
 
 
 def _moments(table: Table, others: tuple[str, ...]) -> Doubles:

@@ -18,7 +18,7 @@ _WEIGHTS = {
     3.0: "cart addtocart addedtocart basket addtobasket wishlist save saved bookmark share shared follow",
     5.0: "like liked love favorite favourite fav complete completed finish finished checkout thumbsup",
     8.0: "purchase purchased buy bought order ordered transaction",
-    -100.0: "dislike disliked thumbsdown hide notinterested return returned refund",
+    -100.0: "dislike disliked thumbsdown dismiss hide notinterested return returned refund",
 }
 EVENT_WEIGHTS = {word: weight for weight, words in _WEIGHTS.items() for word in words.split()}
 """An item's weights add up, and one whose total is not positive is seen and disliked."""
@@ -47,6 +47,12 @@ def _mostly(words: list[str], known: dict[str, float]) -> bool:
 
 def _event_weights(table: Table) -> dict[str, float]:
     return EVENT_WEIGHTS | {_key(word): weight for word, weight in table.options.weights.items()}
+
+
+def event_weight(word: str, own: dict[str, float]) -> float | None:
+    """The weight of one event type, where `own` weights overrule the usual ones."""
+    key = _key(word.strip())
+    return next((weight for name, weight in own.items() if _key(name) == key), EVENT_WEIGHTS.get(key))
 
 
 def holds_event_types(table: Table, column: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -13,7 +13,7 @@ from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels.types import Floats, Indices
-from matinee.models.base import Model
+from matinee.models.base import Model, Ranges
 from matinee.models.descriptions import Projection
 from matinee.models.doc2vec import Doc2Vec
 from matinee.models.neural.layers import Array, Arrays, Dropout, Parameters, dense
@@ -41,6 +41,13 @@ _DISLIKED_TARGET = 0.1
 
 class Network(Model):
     """A subclass adds its layers in `_build`, says how batches look in `_layout`, and implements `_loss`."""
+
+    ranges: ClassVar[Ranges] = {
+        "learning_rate": (0.001, 0.02),
+        "regularisation": (0.01, 1.0),
+        "dropout": (0.0, 0.4),
+        "factors": [32, 64, 128],
+    }
 
     factors: int = Field(64, ge=4, le=512, multiple_of=4, description="Length of each vector.")
     epochs: Epochs = 20
@@ -80,6 +87,15 @@ class Network(Model):
         course = Course(f"Fitting {self.name}", stream.epoch, stream.held_out(), *schedule)
         self._weights = fixed | optimise(type(self)._loss, self.using(), start.arrays, fixed, course, workers)
         self._encode_items()
+
+    def extended(self, data: Dataset) -> Model:
+        terms, weights = data.terms.take(np.arange(self._width, len(data.items))), dict(self._weights)
+        for name in weights.keys() & {"id", "prior", "text"}:
+            weights[name] = np.concatenate([weights[name], np.zeros_like(weights[name][:1]).repeat(terms.height, 0)])
+        weights["features"] = np.vstack([weights["features"], np.hstack([each(terms) for each in self._projections])])
+        other = self.changed(weights=weights, biases=self._biases.widened(len(data.items)), width=len(data.items))
+        other._encode_items()
+        return other
 
     def _item_facts(self, data: Dataset, workers: Workers) -> Arrays:
         self._projections = [Projection.summarising(data.terms, self.seed)]
@@ -144,13 +160,9 @@ class Network(Model):
         for query in np.flatnonzero(history.lengths * (picks >= 0).any(axis=1)):
             (first, stop), row = history.indptr[query : query + 2], picks[query]
             near = self._directions[history.items[first:stop]] @ self._directions[row[row >= 0]].T
-            tried = np.unique([stop - 1 - first, *(near * pull[first:stop, None]).argmax(axis=0)])
-            copies = queries.take(np.full(len(tried) + 1, query))
-            kept = np.arange(stop - first) != np.append(tried, -1)[:, None]
-            unordered = min(queries.unordered, stop - first - 1)
-            lacking = replace(copies, history=copies.history.keep(kept.ravel()), unordered=unordered)
-            scores = self.score(lacking, np.tile(row, (len(lacking), 1)))
-            terms[first + tried] = np.nan_to_num(scores[-1] - scores[:-1])
+            tried = np.unique([stop - 1, *(first + (near * pull[first:stop, None]).argmax(axis=0))])
+            scores = self.score(queries.without_each(int(query), tried), np.tile(row, (len(tried) + 1, 1)))
+            terms[tried] = np.nan_to_num(scores[-1] - scores[:-1])
         return terms
 
 

@@ -11,6 +11,7 @@ from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels.types import Floats
+from matinee.models.base import Model
 from matinee.models.neural.base import Negatives
 from matinee.models.neural.layers import Array, Arrays, Parameters, unit
 from matinee.models.neural.losses import retrieval_loss
@@ -52,6 +53,9 @@ class TwoTower(PooledNetwork, VectorModel):
         self._rated = data.feedback.rated
         second = self.objective == "auto" and self._rated and np.ptp(histories.values)
         self._stars = self.using(objective="squared").fit(data, workers) if second else None
+
+    def extended(self, data: Dataset) -> Model:
+        return super().extended(data).changed(stars=self._stars and self._stars.extended(data))
 
     def _build(self, start: Parameters, fixed: Arrays, data: Dataset) -> None:
         super()._build(start, fixed, data)

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.kernels.types import Floats
+from matinee.models.base import Ranges
 from matinee.models.ratings.factors import FactorModel, Factors, HalfLife, Iterations, Sides, solve
 from matinee.workers import Workers
 
@@ -19,6 +20,8 @@ Regularisation = Annotated[float, Field(gt=0, le=1e3, description="Penalty on a 
 
 class LeastSquares(FactorModel):
     """Minimises the squared error on the known ratings, plus a penalty on each row that grows with its ratings."""
+
+    ranges: ClassVar[Ranges] = {"factors": (8, 96), "regularisation": (0.005, 0.2), "prior_ratings": (10.0, 1000.0)}
 
     factors: Factors = 30
     regularisation: Regularisation = 0.03

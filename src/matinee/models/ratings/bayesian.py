@@ -13,6 +13,7 @@ from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse, row_sums
+from matinee.models.base import Ranges
 from matinee.models.ratings.factors import FactorModel, Factors, Sides, as_items, as_users, dots
 from matinee.models.ratings.gibbs import Effect, Probit, Side
 from matinee.models.ratings.side import through
@@ -36,6 +37,7 @@ class Bayesian(FactorModel):
     """
 
     name: ClassVar[str] = "bayesian"
+    ranges: ClassVar[Ranges] = {"factors": (8, 64)}
 
     factors: Factors = 30
     sweeps: int = Field(200, ge=2, description="Rounds of sampling. All but the first quarter are averaged.")

@@ -28,6 +28,9 @@ class Biases(NamedTuple):
             biases.items[:] /= counts
         return biases
 
+    def widened(self, width: int) -> Biases:
+        return Biases(self.mean, np.pad(self.items, (0, width - len(self.items))))
+
     def levels(self, ratings: Events) -> Floats:
         """What each row's user would give an average item."""
         rest = row_sums(ratings.indptr, ratings.values - self.items[ratings.items] - np.float32(self.mean))

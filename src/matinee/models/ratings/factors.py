@@ -148,7 +148,7 @@ class FactorModel(VectorModel):
             vectors[:, -1] += self._mean
             return vectors
 
-        return queries.once(id(self._items), compute)
+        return queries.once_for(self._items, compute)
 
     @property
     def predicts(self) -> bool:

@@ -10,8 +10,9 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels.types import Floats
+from matinee.models.base import Model
 from matinee.models.ratings.als import Alternating, Regularisation
-from matinee.models.ratings.factors import Iterations
+from matinee.models.ratings.factors import Iterations, as_items
 from matinee.models.ratings.side import Regression, through
 from matinee.workers import Workers
 
@@ -44,6 +45,12 @@ class PMF(Alternating):
             return rows - residuals
 
         return self._alternate(data, pull, workers)
+
+    def extended(self, data: Dataset) -> Model:
+        added = through(data.terms.take(np.arange(self._width, len(data.items))), self._term_weights)
+        other = self.changed(width=len(data.items))
+        other._set_items(np.concatenate([self._items, as_items(added)]))
+        return other
 
     def _priors(self, queries: Queries) -> Floats:
         return through(queries.traits, self._trait_weights)

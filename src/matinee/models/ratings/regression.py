@@ -12,6 +12,7 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels.types import Floats
+from matinee.models.base import Ranges
 from matinee.models.descriptions import require_catalogue
 from matinee.models.ratings.biases import USER_PRIOR, Biases
 from matinee.models.ratings.factors import FactorModel
@@ -25,6 +26,7 @@ class ContentRegression(FactorModel):
     """
 
     name: ClassVar[str] = "content-regression"
+    ranges: ClassVar[Ranges] = {"attributes": (10, 200), "regularisation": (1.0, 200.0)}
     appeal: ClassVar[str] = "Has what you rate highly"
 
     attributes: int = Field(60, ge=1, le=500, description="Use this many of the commonest attributes.")

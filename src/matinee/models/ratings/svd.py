@@ -11,6 +11,7 @@ from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
 from matinee.kernels.types import Floats, Indices, Sparse
+from matinee.models.base import Ranges
 from matinee.models.ratings.biases import Biases
 from matinee.models.ratings.factors import as_items, as_users, dots
 from matinee.models.ratings.side import through
@@ -25,6 +26,7 @@ class SVD(VectorModel):
     """
 
     name: ClassVar[str] = "svd"
+    ranges: ClassVar[Ranges] = {"factors": (2, 100)}
 
     factors: int | None = Field(None, ge=1, le=256, description="Directions kept; by default up to 20, none of noise.")
     centre: bool = Field(True, description="Take user and item biases off ratings first. Off suits lists, not stars.")

@@ -1,0 +1,102 @@
+"""Events, items and users that arrive after training. They are read on the model's terms, with nothing guessed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from matinee.data.dataset import Dataset
+from matinee.data.ids import id_text
+from matinee.data.reading import attributes, names, roles
+from matinee.data.reading.cells import numbers, read_ids
+from matinee.data.reading.formats import Source, open_table
+from matinee.data.reading.options import Options
+from matinee.data.reading.signals import event_weight
+from matinee.data.reading.table import Table, shown
+from matinee.data.reading.times import read_times
+from matinee.errors import MatineeError
+
+
+class Event(NamedTuple):
+    """As it was given. `rating` is on the log's scale, whether that is stars or an amount."""
+
+    user: str
+    item: str
+    rating: float | None = None
+    type: str | None = None
+    timestamp: float | None = None
+
+
+def _open(source: Source, options: Options) -> Table:
+    """As `open_table`, also for one mapping or a list of them."""
+    rows = [source] if isinstance(source, Mapping) else source
+    if isinstance(rows, list | tuple):
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise MatineeError("A list must hold a mapping for each row, such as {'user': 1, 'item': 2}.")
+        keys = dict.fromkeys(key for row in rows for key in row)
+        rows = pl.DataFrame([_column(str(key), [row.get(key) for row in rows]) for key in keys])
+    return open_table(rows, options)
+
+
+def _column(name: str, cells: list[Any]) -> pl.Series:
+    if any(isinstance(cell, list | tuple) for cell in cells):
+        return pl.Series(name, list(map(attributes.entries, cells)), pl.List(pl.String))
+    return pl.Series(name, [None if cell is None else id_text(cell) for cell in cells], pl.String)
+
+
+def read_events(source: Source, options: Options) -> list[Event]:
+    table = _open(source, options)
+    if table.ignored.all():
+        return []
+    user, item = roles.require(table, "user", 0), roles.require(table, "item", 1)
+    time = roles.find_time(table, (user, item))
+    free = [] if table.headed else [column for column in table.frame.columns if column not in (user, item, time)]
+    values = [*filter(None, (roles.given(table, role) for role in ("rating", "amount"))), *free]
+    values += [column for wanted in (names.RATING, names.AMOUNT, names.NUMBER) for column in table.named(wanted)]
+    kind = roles.given(table, "type") or next(iter(table.named(names.TYPE)), None)
+    columns = {"user": read_ids(table, user).series(), "item": read_ids(table, item).series()}
+    if values:
+        columns["rating"] = found = numbers(table, values[0])
+        unreadable = table.text(values[0]).is_not_null() & ~found.is_finite().fill_null(False)
+        table.reject_values(unreadable.to_numpy(), values[0], "is not a finite number")
+    if kind:
+        columns["type"] = table.text(kind)
+    if time:
+        columns["timestamp"] = pl.Series(read_times(table, time, optional=True), nan_to_null=True)
+    return [Event(**row) for row in pl.DataFrame(columns).filter(~table.ignored).iter_rows(named=True)]
+
+
+def event_value(event: Event, data: Dataset) -> float | None:
+    """What an event counts for: None for nothing, and NaN for a plain look at an item in a log of ratings."""
+    feedback = data.feedback
+    if event.rating is not None:
+        low, high = (feedback.low, feedback.high) if feedback.rated else (0, 1e30)
+        if not low <= event.rating <= high:
+            raise MatineeError(f"The rating {event.rating:g} does not fit: the model has {feedback.describe()}.")
+        return event.rating if feedback.rated or event.rating else None
+    weight = 1.0 if event.type is None else event_weight(event.type, data.origin.weights)
+    if weight is None:
+        raise MatineeError(f"{shown(event.type)} is no known event type. Use one such as view, like or dislike.")
+    if not weight:
+        return None
+    if feedback.rated:
+        return feedback.dislike if weight < 0 else feedback.like if weight >= 5 else np.nan
+    typed = "type" in data.origin.columns.values()
+    return weight if typed else feedback.pivot * (1 if weight > 0 else -1e6)
+
+
+def read_rows(source: Source, role: str, data: Dataset, options: Options) -> pl.DataFrame:
+    """More rows for the catalogue (`role` "item") or for the user table, with an `id` column."""
+    known = (data.catalogue if role == "item" else data.people).schema
+    logged = next((column for column, its in data.origin.columns.items() if its == role), role)
+    rows = attributes.read_attributes(_open(source, options), role, logged, known)
+    if "title" in rows and "year" in known:
+        years = pl.col("title").str.extract(attributes.YEAR_IN_TITLE).cast(pl.Float64)
+        rows = rows.with_columns(year=pl.col("year").fill_null(years) if "year" in rows else years)
+    for column in rows:
+        if known.get(column.name, column.dtype) != column.dtype:
+            raise MatineeError(f"{shown(column.name)} must hold the same kind of values as it does in the model.")
+    return rows

@@ -1,0 +1,77 @@
+"""What has happened since training, as tables to save, and as data for the next training."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from matinee.data.dataset import Dataset
+from matinee.data.events import Events
+from matinee.data.ids import Ids
+from matinee.data.reading.additions import Event
+from matinee.recommender.live import Live
+
+_EVENTS = {"user": str, "item": str, "rating": float, "type": str, "timestamp": float, "arrived": float}
+
+
+def tables_of(live: Live) -> dict[str, pl.DataFrame]:
+    tables = {
+        "added": pl.DataFrame([(*event, arrived) for event, arrived in live.log], _EVENTS, orient="row"),
+        "listed": live.items,
+        "described": live.attributes,
+        "withdrawn": pl.DataFrame({"id": sorted(live.withdrawn)}),
+        "forgotten": pl.DataFrame({"id": sorted(live.forgotten)}),
+    }
+    return {name: table for name, table in tables.items() if table.height}
+
+
+def replay(tables: dict[str, pl.DataFrame], live: Live) -> None:
+    if "forgotten" in tables:
+        live.forgotten.update(tables["forgotten"]["id"])
+    if "listed" in tables:
+        live.list_items(tables["listed"])
+    if "described" in tables:
+        live.describe_users(tables["described"])
+    if "withdrawn" in tables:
+        live.withdraw(tables["withdrawn"]["id"])
+    for arrived, rows in groupby(tables["added"].iter_rows() if "added" in tables else (), lambda row: row[-1]):
+        live.record([Event(*row[:-1]) for row in rows], arrived)
+
+
+def whole_log(live: Live) -> Dataset:
+    """The trained data with everything since, and with nothing of the forgotten users."""
+    data = live.now().shelf.data
+    old, people = data.events, {user: person.events for user, person in live.people.items() if person.events}
+    added = pl.DataFrame(
+        [(user, *event) for user, events in people.items() for event in events],
+        {"user": str, "item": str, "value": pl.Float32, "time": float},
+        orient="row",
+    )
+    staying = ~data.users.names.is_in(list(live.forgotten))
+    users, items = (
+        Ids.collect(data.users.names.filter(staying), added["user"], live.attributes["id"]),
+        Ids.collect(data.items.names, added["item"]),
+    )
+    kept = staying.to_numpy()[old.rows]
+    events = Events.group(
+        np.concatenate([users.find(data.users.names)[old.rows[kept]], users.find(added["user"])]),
+        np.concatenate([items.find(data.items.names)[old.items[kept]], items.find(added["item"])]),
+        np.concatenate([old.values[kept], added["value"].to_numpy()]),
+        # A log without times stays one: two eras, of which one is a single instant, would teach nothing true.
+        np.concatenate([old.times[kept], added["time"].to_numpy() * (data.timed or not kept.any() or data.newest > 0)]),
+        (len(users), len(items)),
+        data.feedback,
+    )
+    described = pl.concat(
+        [data.people.with_columns(id=data.users.names).filter(staying), live.attributes], how="diagonal_relaxed"
+    )
+    sides = (_rows_for(items, data.catalogue.with_columns(id=data.items.names)), _rows_for(users, described))
+    return replace(data, users=users, items=items, events=events, catalogue=sides[0], people=sides[1])
+
+
+def _rows_for(ids: Ids, table: pl.DataFrame) -> pl.DataFrame:
+    rows = ids.names.to_frame("id").join(table.unique("id", keep="last"), on="id", how="left", maintain_order="left")
+    return pl.DataFrame(rows.drop("id").get_columns())
