@@ -40,7 +40,11 @@ def show_summary(data: matinee.Dataset, full: bool) -> None:
     found = matinee.inspect(data)
     columns = {name: _ROLES.get(role, role) for name, role in found["columns"].items() if full or role != "unused"}
     span = f"{found['first_event'][:10]} to {found['last_event'][:10]}" if data.timed else "none"
-    liked = f" ({found['liked'] / len(data.histories.items):.0%} are likes)" if data.feedback.rated else ""
+    liked = (
+        f" ({found['liked'] / len(data.histories.items):.0%} are likes)"
+        if data.feedback.rated and found["events"]
+        else ""
+    )
     rows = {
         "Log": f"{found['events']:,} events, {found['users']:,} users, {found['items']:,} items",
         "Columns": _listing(columns),

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 import matinee
 from matinee.cli import flags
@@ -15,8 +15,8 @@ from matinee.cli.describe import show_summary
 
 @flags.reading_flags()
 def train(
-    events: flags.Events,
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
+    events: Annotated[str | None, Argument(metavar="EVENTS", help="A log. A new site gives only --items.")] = None,
     items: flags.Items = None,
     users: flags.Users = None,
     model: Annotated[str, Option(metavar="NAME|FILE.toml", help="See `matinee models`.")] = "auto",
@@ -47,7 +47,7 @@ def train(
         trained = matinee.train(data, chosen, rules=rules, threads=threads, progress=progress)
     trained.save(out)
     # Compiling what a request needs now keeps the first `matinee recommend` quick.
-    trained.recommend(trained.users[0])
+    trained.recommend(trained.users.first())  # type: ignore[arg-type]
     terminal.say(f"Trained {chosen.name} in {time.perf_counter() - started:.1f} s, and saved it to {out}")
     if count := len(trained.model.suspects):
         terminal.note(f"{count:,} accounts look fake, and were discounted. See: matinee audit {out}")

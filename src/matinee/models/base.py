@@ -107,7 +107,7 @@ class Model(Settings):
 
     def reasons(self, queries: Queries, picks: Indices) -> Reasons:
         terms = self.contributions(queries, picks) if self.cites_events else None
-        return Reasons.of(queries.history, picks, terms, self.appeal)
+        return Reasons.of(queries.history, picks, terms, self.appeal, self.name)
 
     def extended(self, data: Dataset) -> Model:
         """For the training data with new or changed items. By default there is no opinion on the new ones."""

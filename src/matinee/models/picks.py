@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,18 +13,23 @@ from matinee.kernels.types import Floats, Indices, Offsets
 
 
 class Reasons(NamedTuple):
-    """For each pick: the history event that drove it, or -1 and a general appeal such as "Trending now"."""
+    """For each pick: the history event that drove it, or -1 and a general appeal such as "Trending now".
+
+    `sources` names the model that did most for it.
+    """
 
     events: Offsets
     appeals: NDArray[np.object_]
+    sources: NDArray[np.object_]
 
     @classmethod
-    def of(cls, history: Events, picks: Indices, terms: Floats | None, appeal: str | NDArray[np.object_]) -> Reasons:
+    def of(cls, history: Events, picks: Indices, terms: Floats | None, appeal: Any, source: Any) -> Reasons:
+        """`appeal` and `source` are one text for all picks, or an array with one for each."""
         if terms is None:
             events = np.full(picks.shape, -1)
         else:
             events = credit.strongest(history.indptr, history.items, history.liked, terms, picks)
-        return cls(events, np.full(picks.shape, appeal, object))
+        return cls(events, np.full(picks.shape, appeal, object), np.full(picks.shape, source, object))
 
 
 class Picks(NamedTuple):

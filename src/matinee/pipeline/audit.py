@@ -31,6 +31,8 @@ class Attack(NamedTuple):
     direction: str
     users: Indices
     evidence: str
+    excess: float
+    """How many times as many agree as chance would give, where that is known."""
 
 
 def without(data: Dataset, users: Indices) -> Dataset:
@@ -40,6 +42,8 @@ def without(data: Dataset, users: Indices) -> Dataset:
 
 def find_attacks(data: Dataset) -> list[Attack]:
     events, scale = data.histories, data.feedback
+    if events.height < _LEAST_GROUP:
+        return []
     extremes = {"push": events.liked}
     if scale.rated:
         margin = (scale.high - scale.low) * 0.12
@@ -47,10 +51,13 @@ def find_attacks(data: Dataset) -> list[Attack]:
     tails = _tail_shares(data)
     attacks = [each for way, votes in extremes.items() for each in _padded_profiles(events, tails, way, votes)]
     if data.timed:
-        known = {(attack.item, user) for attack in attacks for user in attack.users}
-        bursts = (each for way, votes in extremes.items() for each in _bursts(data, way, votes))
-        attacks += [each for each in bursts if any((each.item, user) not in known for user in each.users)]
-    suspects = np.isin(np.arange(events.height), [user for attack in attacks for user in attack.users])
+        attacks += [each for way, votes in extremes.items() for each in _bursts(data, way, votes)]
+    # A group also agrees on the famous items that it hides behind. Its real target is where it stands out most.
+    found, attacks, suspects = sorted(attacks, key=lambda each: -each.excess), [], np.zeros(events.height, np.bool_)
+    for attack in found:
+        if suspects[attack.users].mean() < 0.5:
+            attacks.append(attack)
+            suspects[attack.users] = True
     return attacks if events.lengths[suspects].sum() < _MOST_SUSPECT * len(events.items) else []
 
 
@@ -71,7 +78,10 @@ def _padded_profiles(events: Events, tails: NDArray[Any], direction: str, votes:
     """Groups whose profiles look drawn at random, but for one item that they all give the same extreme."""
     from scipy.special import pdtrc
 
-    odd, rows = tails > 0.4, events.rows
+    # Someone who has seen nearly everything has many obscure items too, so a long profile must be closer to random.
+    lengths = np.maximum(events.lengths, 1)
+    bar = np.clip(1 - 25 / lengths - 2.5 / np.sqrt(lengths), 0.4, 0.75)
+    odd, rows = tails > bar, events.rows
     theirs = odd[rows]
     if odd.sum() < _LEAST_GROUP:
         return []
@@ -84,12 +94,12 @@ def _padded_profiles(events: Events, tails: NDArray[Any], direction: str, votes:
     for item in np.flatnonzero(unlikely & (counts >= np.maximum(_LEAST_GROUP, 2.5 * expected))):
         voters = rows[votes & (events.items == item)]
         if _overlap(events, voters[odd[voters]]) < _MOST_OVERLAP:
-            users = voters[tails[voters] > (0.2 if others[item] < counts[item] / 3 else 0.4)]
+            users = voters[tails[voters] > bar[voters] - 0.2 * (others[item] < counts[item] / 3)]
             evidence = (
                 f"{counts[item]:.0f} profiles of unrelated, obscure items agree on it, "
                 f"where chance would give {expected[item]:.1f}"
             )
-            attacks.append(Attack(int(item), direction, users, evidence))
+            attacks.append(Attack(int(item), direction, users, evidence, counts[item] / expected[item]))
     return attacks
 
 
@@ -118,7 +128,7 @@ def _bursts(data: Dataset, direction: str, votes: Mask) -> list[Attack]:
         start = keys[first] % 2**36 + events.times.min()
         if (users := _burst_on(events, young, votes, item, start)) is not None:
             evidence = f"{len(users)} accounts agreed on it within a day of joining, while established users did not"
-            attacks.append(Attack(int(item), direction, users, evidence))
+            attacks.append(Attack(int(item), direction, users, evidence, 0))
     return attacks
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.pipeline.ranker import boost, deepen
-from matinee.pipeline.sources import line_up
+from matinee.pipeline.sources import for_a_new_site, line_up
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher
 from matinee.pipeline.two_stage import TwoStage
@@ -37,6 +37,11 @@ class Auto(TwoStage):
     ranker: Literal["lightgbm", "wide-deep"] = Field("lightgbm", description="What orders the candidates.")
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
+        if not len(data.events.items):
+            plans = for_a_new_site(data, self.repeats)
+            self._ranker, self._validation = Ranker.linear(np.ones(len(plans), np.float32)), None
+            self._stage = Stage.fit(plans, data, workers)
+            return
         plans = line_up(data, self.effort, self.ranker, self.repeats, self.seed)
         teacher, (visits, trees) = Teacher(data, plans, self.repeats, self.seed, workers), _EFFORTS[self.effort]
         correct = deepen if self.ranker == "wide-deep" else partial(boost, rounds=trees)

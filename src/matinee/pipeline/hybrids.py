@@ -96,11 +96,12 @@ class _Listed(Hybrid):
         """Which member each pick came from."""
 
     def reasons(self, queries: Queries, picks: Indices) -> Reasons:
-        authors, reasons = self._authors(queries, picks), Reasons.of(queries.history, picks, None, self.appeal)
+        authors, reasons = self._authors(queries, picks), Reasons.of(queries.history, picks, None, "", "")
         for at in np.unique(authors):
             own = self._members[at].reasons(queries, np.where(authors == at, picks, np.int32(-1)))
             for all_of_them, some in zip(reasons, own, strict=True):
                 all_of_them[authors == at] = some[authors == at]
+            reasons.sources[authors == at] = list(self.parts)[at]
         return reasons
 
 

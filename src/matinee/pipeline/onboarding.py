@@ -9,9 +9,9 @@ from matinee.data.queries import Queries
 from matinee.kernels.types import Floats, Indices, Mask, Sparse
 from matinee.models.history import times
 
-_USERS, _ASKABLE, _DIRECTIONS = 8000, 400, 16
+_USERS, _ASKABLE, _DIRECTIONS = 8000, 400, 6
 # How far an answer (row) speaks for a panel member in each state (column): unseen, disliked, liked.
-_AGREEMENT = np.array([[0, -0.9, -1.1], [0, 1.2, 0.5], [0, 0.7, 1.4]], np.float32)
+_AGREEMENT = np.array([[0, -1.3, -1.5], [0, 1.6, 0], [0, 0.7, 1.8]], np.float32)
 _SAME_TRAIT = 0.5
 
 

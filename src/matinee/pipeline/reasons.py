@@ -33,7 +33,7 @@ def explain(
 ) -> Reasons:
     history = queries.history
     if not features.values.size:
-        return Reasons.of(history, picks, None, "")
+        return Reasons.of(history, picks, None, "", "")
     lifts = lifts_of(ranker, features, columns)
     appeals = np.array([source.model.appeal for source in stage.sources], object)
     personal = np.array([source.model.cites_events for source in stage.sources])
@@ -46,4 +46,5 @@ def explain(
             asked = np.where(weights > 0, picks, np.int32(-1))
             shares = stage.sources[at].model.contributions(queries, asked)
             credit.add_shares(history.indptr, shares, weights, terms)
-    return Reasons.of(history, picks, terms, appeals[lifts.argmax(axis=0)])
+    names, leading = np.array([source.name for source in stage.sources], object), lifts.argmax(axis=0)
+    return Reasons.of(history, picks, terms, appeals[leading], names[leading])

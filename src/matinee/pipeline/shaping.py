@@ -13,7 +13,8 @@ from matinee.models import Model
 from matinee.models.history import times
 from matinee.models.picks import Picks, Reasons
 
-NEW, DIFFERENT = "New, and close to your taste", "Something different"
+NEW, NEW_TO_ALL, DIFFERENT = "New, and close to your taste", "New", "Something different"
+SLOT_SOURCES = {NEW: "new titles", NEW_TO_ALL: "new titles", DIFFERENT: "exploration"}
 
 # How many more candidates than slots there are to choose from.
 _SPARE = 70
@@ -54,8 +55,9 @@ class Lister(NamedTuple):
         if picks.notes is None:
             return self.model.reasons(queries, picks.items)
         noted = picks.notes.astype(np.bool_)
-        events, appeals = self.model.reasons(queries, np.where(noted, np.int32(-1), picks.items))
-        return Reasons(np.where(noted, -1, events), np.where(noted, picks.notes, appeals))
+        events, appeals, sources = self.model.reasons(queries, np.where(noted, np.int32(-1), picks.items))
+        sources[noted] = [SLOT_SOURCES.get(note, self.fallback.name) for note in picks.notes[noted]]
+        return Reasons(np.where(noted, -1, events), np.where(noted, picks.notes, appeals), sources)
 
     def lists(self, queries: Queries, n: int, shape: Shape, spare: int = _SPARE) -> Picks:
         if shape.aims is None:
@@ -104,7 +106,7 @@ class Lister(NamedTuple):
             bar = np.partition(table, -min(count, table.shape[1]), axis=1)[:, -min(count, table.shape[1]), None]
             picks.items[np.take_along_axis(table, picks.items, 1) < np.maximum(bar, 1e-6)] = -1
         return picks._replace(
-            notes=np.where(queries.history.lengths > 0, NEW, "New").astype(object)[:, None].repeat(n, 1)
+            notes=np.where(queries.history.lengths > 0, NEW, NEW_TO_ALL).astype(object)[:, None].repeat(n, 1)
         )
 
     def _unexpected(self, queries: Queries, n: int, shape: Shape) -> Picks:

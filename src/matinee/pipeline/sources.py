@@ -103,6 +103,12 @@ def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -
     return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
 
 
+def for_a_new_site(data: Dataset, repeats: bool) -> list[Plan]:
+    """What works before there is any log: live trends, and descriptions."""
+    models = [Trending(repeats=repeats), *([Content(repeats=repeats)] if data.terms.width else [])]
+    return [_plan(model.name, model, _view(50, 1)) for model in models]
+
+
 def _for_everyone(data: Dataset) -> list[Plan]:
     return [
         _plan("popular", Popular(), _view(10 if data.timed else 20, 0.05)),

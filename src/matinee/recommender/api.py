@@ -9,9 +9,11 @@ from typing import Any
 import polars as pl
 
 from matinee.data.dataset import Dataset
+from matinee.errors import MatineeError
 from matinee.files import read_toml
 from matinee.models import Model
 from matinee.pipeline.audit import find_attacks
+from matinee.pipeline.auto import Auto
 from matinee.pipeline.registry import make_model
 from matinee.pipeline.rules import Rules
 from matinee.recommender import folder, journal
@@ -44,6 +46,8 @@ def train(
     a TOML file, apply to every list of this model.
     """
     fresh, data = make_model(model, **settings), as_dataset(data)
+    if not len(data.events.items) and not isinstance(fresh, Auto):
+        raise MatineeError(f"{fresh.name} needs events. A new site starts with the model auto.")
     standing = standing_rules(model).overlaid(rules)
     Facets(data, Titles(data), len(data.items)).shape(standing)  # A mistake in them should not wait for the fit.
     return Recommender(data, fresh.fit(data, Workers(threads, progress)), rules=standing)
@@ -67,11 +71,9 @@ def audit(data: Dataset | Any) -> pl.DataFrame:
     """Suspected fake accounts, as rows of `user, item, title, attack, evidence`. Nothing is changed."""
     data = as_dataset(data)
     titles = Titles(data).names
-    # A group also agrees on the famous items that it hides behind. Its real target is where it outweighs the rest.
-    attacks = sorted(find_attacks(data), key=lambda attack: -len(attack.users) / data.audiences[attack.item])
     rows = [
         (data.users[user], data.items[item], titles[item], direction, evidence)
-        for item, direction, users, evidence in attacks
+        for item, direction, users, evidence, _ in find_attacks(data)
         for user in users
     ]
     return pl.DataFrame(rows, dict.fromkeys(("user", "item", "title", "attack", "evidence"), str), orient="row")

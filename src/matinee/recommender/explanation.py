@@ -133,6 +133,7 @@ def _attributes(request: Request, item: int) -> pl.DataFrame:
     if content is None:
         return pl.DataFrame(schema={"attribute": str, "weight": pl.Float32})
     terms, weights = content.shared_terms(request.query, item)
-    labels = shelf.data.vocabulary[terms].select(pl.col("column") + ": " + pl.col("term")).to_series()
+    column, term = pl.col("column"), pl.col("term")
+    labels = shelf.data.vocabulary[terms].select(column + ": " + term.str.strip_prefix(column + " ")).to_series()
     frame = pl.DataFrame({"attribute": labels, "weight": weights})
     return frame.filter(pl.col("weight") > 0).sort("weight", descending=True).head(_SHOWN)

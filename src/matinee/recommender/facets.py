@@ -21,7 +21,7 @@ from matinee.pipeline.shaping import Shape
 from matinee.recommender.titles import Titles
 
 # At a diversity of 1: the price of likeness, in chances of a hit, and the share of slots drawn from the tail.
-_VARIETY, _TAIL_SLOTS = 0.03, 0.05
+_VARIETY, _TAIL_SLOTS = 0.02, 0.07
 _FIDELITY = 0.5
 # The long tail is what remains without the most used items that together have this share of the events.
 _HEAD_EVENTS = 0.8
@@ -96,7 +96,7 @@ class Facets:
             groups = Sparse.stack([part.transposed() for part in parts]).transposed()
         limits = np.repeat(np.array(list(rules.cap.values()), np.int32), [part.width for part in parts])
         likeness, genres = self.likeness if rules.diversity else none, self._genres if rules.calibrate else none
-        return Aims(groups, limits, likeness, _VARIETY * rules.diversity**2, genres, _FIDELITY * rules.calibrate**2)
+        return Aims(groups, limits, likeness, _VARIETY * rules.diversity**4, genres, _FIDELITY * rules.calibrate**2)
 
     def _groups(self, column: str) -> Sparse:
         """Items by the values that they have in a column."""
@@ -129,6 +129,18 @@ class Facets:
             return Sparse.empty(len(self._data.items), 0)
         vectors: Floats = SVD(factors=16, centre=False, index="exact").fit(self._data).embeddings()[:, 1:-1]
         return Sparse.from_dense(directions(vectors))
+
+    @cached_property
+    def newest(self) -> Mask:
+        """The titles added since training, and the newest twentieth of the others, by year or else by first event."""
+        data, dates = self._data, np.full(len(self._data.items), np.nan)
+        if "year" in data.catalogue:
+            dates = data.catalogue["year"].to_numpy()
+        elif data.timed:
+            np.fmin.at(dates, data.events.items, data.events.times)
+        known = dates[~np.isnan(dates)]
+        recent = dates >= np.quantile(known, 0.95) if len(known) and np.ptp(known) else False
+        return (np.arange(len(data.items)) >= self._trained) | recent
 
     @cached_property
     def _tail(self) -> Indices:

@@ -136,6 +136,12 @@ def load(folder: Path) -> Saved:
         raise _damaged(folder, cause) from None
 
 
+def version_of(folder: Path) -> str:
+    """A short name that changes whenever the folder's model does."""
+    manifest = _manifest(folder)
+    return _digest([manifest.get("checksum"), manifest.get("files")])
+
+
 def _damaged(folder: Path, cause: object) -> MatineeError:
     return MatineeError(f"The model in {folder} is damaged: {cause}. Restore it from a copy, or train it again.")
 

@@ -30,7 +30,7 @@ Id = str | int
 Items = Iterable[Id] | Id | None
 
 # In standard deviations of the scores: what a stated taste is worth, and each e-fold of onboarding's chances.
-_TASTE, _SURVEY = 5.0, 6.0
+_TASTE, _SURVEY = 5.0, 15.0
 # After this many showings without a response, each further one costs an item this much.
 _PATIENCE, _IGNORED = 2, 1.0
 

@@ -103,6 +103,19 @@ class Titles:
         hint = f" Did you mean {self._listing(close)}?" if close else ""
         raise MatineeError(f"No item has the id or title {shown(typed)}.{hint}")
 
+    def search(self, typed: str, n: int) -> list[int]:
+        """For a search box: titles that begin with the text, then those that hold it, or else near misses."""
+        key, audiences = _key(typed[:_MAX_LENGTH]), self._data.audiences
+        found = {
+            item: (title != key, not title.startswith(key))
+            for title, items in self._by_key.items()
+            if f" {key}" in f" {title}"
+            for item in items
+        }
+        ranked = sorted(found, key=lambda item: (*found[item], -audiences[item]))
+        exact = [int(self._data.items.find([typed])[0])] if typed in self._data.items else []
+        return list(dict.fromkeys(exact + (ranked or self._near(typed[:_MAX_LENGTH], None, cutoff=70, margin=30))))[:n]
+
     def find_all(self, typed: Any) -> list[int]:
         return [self.find(text) for text in id_texts(typed)]
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from matinee.data.dataset import Dataset, Origin
 from matinee.data.events import Events
-from matinee.data.feedback import Feedback
+from matinee.data.feedback import LIKED_SHARE, Feedback
 from matinee.data.ids import Ids
 from matinee.data.reading import attributes, names
 from matinee.data.reading.bundles import open_bundle
@@ -22,6 +22,7 @@ from matinee.data.reading.roles import Roles, log_roles
 from matinee.data.reading.signals import read_feedback
 from matinee.data.reading.table import Table, shown
 from matinee.data.reading.times import read_times
+from matinee.errors import MatineeError
 
 
 def read(
@@ -34,8 +35,11 @@ def read(
 
     Each may be a path, or a Polars, pandas or Arrow frame; `events` may also be a SciPy sparse matrix or a
     MovieLens folder or zip. The `options` are the command line's reading flags, such as `user_col="who"`.
+    A new site gives None for `events`.
     """
     chosen = Options(**options)
+    if events is None:
+        return _without_events([open_table(source, chosen.for_side_file()) for source in _several(items)], chosen)
     log, item_tables, user_tables = open_bundle(events, chosen) or (open_table(events, chosen), [], [])
     item_tables += [open_table(source, chosen.for_side_file()) for source in _several(items)]
     user_tables += [open_table(source, chosen.for_side_file()) for source in _several(users)]
@@ -79,6 +83,20 @@ def _assemble(log: Table, item_tables: list[Table], user_tables: list[Table]) ->
     unlisted = 0 if listed is None else int((~listed).sum())
     origin = Origin(columns, skipped, int(nothing.sum()), unlisted, log.options.weights)
     return Dataset(user_ids, item_ids, events, catalogue, people, origin)
+
+
+def _without_events(item_tables: list[Table], options: Options) -> Dataset:
+    """With no log to tell by, feedback is five stars unless the options say otherwise."""
+    if not item_tables:
+        raise MatineeError("Give a log of events, or for a new site, a catalogue with --items.")
+    nothing, (low, high) = Coded.of(pl.Series(dtype=pl.String)), options.scale or (1.0, 5.0)
+    items, catalogue = _side(item_tables, "item", options.item_col or "item", nothing)
+    feedback = Feedback("ratings", low, high, options.liked or round(LIKED_SHARE * high, 6))
+    feedback = Feedback(options.feedback) if options.feedback in ("amounts", "events") else feedback
+    events = Events(
+        np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0), len(items), feedback
+    )
+    return Dataset(Ids(nothing.used()), items, events, catalogue, origin=Origin(weights=options.weights))
 
 
 def _require_rows(log: Table) -> None:

@@ -21,7 +21,8 @@ class Biases(NamedTuple):
 
     @classmethod
     def of(cls, ratings: Events) -> Biases:
-        biases = cls(float(ratings.values.mean(dtype=np.float64)), np.zeros(ratings.width, np.float32))
+        mean = ratings.values.mean(dtype=np.float64) if len(ratings.values) else ratings.feedback.pivot
+        biases = cls(float(mean), np.zeros(ratings.width, np.float32))
         counts = ratings.item_totals() + np.float32(ITEM_PRIOR)
         for _ in range(4):
             biases.items[:] = ratings.item_totals(ratings.values - np.repeat(biases.levels(ratings), ratings.lengths))
