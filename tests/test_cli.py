@@ -145,7 +145,7 @@ def test_commands_import_only_what_they_need(folder):
 
 
 def test_the_demo_shows_picks_with_reasons(cli):
-    known, newcomer = cli("demo").out.split("For a newcomer")
+    known, newcomer = cli("demo", "--no-serve").out.split("For a newcomer")
     assert "100,004 events" in known
     assert "Because you liked" in known
     assert "Because you liked" in newcomer

@@ -11,13 +11,14 @@ from typing import Annotated
 import typer
 
 import matinee
-from matinee.cli import compare, demo, describe, embeddings, lists, onboard, stars, train, why
+from matinee.cli import compare, demo, describe, embeddings, lists, onboard, serve, stars, train, why
 from matinee.cli.flags import spread
 from matinee.errors import MatineeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, describe.inspect, train.train, lists.recommend, lists.similar),
+    *(serve.serve, serve.retrain),
     *(compare.evaluate, compare.tune),
     *(onboard.onboard, why.explain, why.audit),
     *(stars.predict, stars.preferences, embeddings.embeddings, describe.models),

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Option
 
 import matinee
+from matinee.cli import serve
 from matinee.cli.describe import show_summary
 from matinee.cli.train import show_validation
 from matinee.errors import MatineeError
@@ -18,8 +20,12 @@ _FAVOURITES = ("Alien", "Blade Runner", "The Thing (1982)")
 _HIDDEN = ("user", "item", "score", "newcomer")
 
 
-def demo(out: Annotated[Path | None, Option(metavar="DIR", help="Also save the model here.")] = None) -> None:
-    """Train on 100,000 real MovieLens ratings, and show some picks."""
+def demo(
+    port: serve.Port = 8000,
+    serving: Annotated[bool, Option("--serve/--no-serve", help="End by serving the web page.")] = True,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Keep the model here.")] = None,
+) -> None:
+    """Train on 100,000 real MovieLens ratings, show some picks, and serve the web page."""
     from matinee.cli import output, terminal
 
     data = movielens()
@@ -35,10 +41,12 @@ def demo(out: Annotated[Path | None, Option(metavar="DIR", help="Also save the m
         terminal.say()
         terminal.say(heading, style="bold")
         output.deliver([picks], None, as_json=False, hidden=_HIDDEN)
-    if out:
-        model.save(out)
-        terminal.say()
-        terminal.say(f'Now try your own: matinee recommend {out} --like "Toy Story" "Amelie"')
+    with TemporaryDirectory(prefix="matinee-demo") as scratch:
+        if out or serving:
+            model.save(out or scratch)
+        if serving:
+            terminal.say()
+            serve.serve(out or Path(scratch), port=port)
 
 
 def movielens() -> matinee.Dataset:

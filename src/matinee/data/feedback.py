@@ -40,6 +40,11 @@ class Feedback:
     def dislike(self) -> float:
         return min(self.low, self.pivot - 1) if self.rated else 0.0
 
+    @property
+    def look(self) -> float:
+        """In a log of ratings, what stands for a view or a click: the mildest like, and never a real rating."""
+        return self.pivot + 1e-4 * max(abs(self.pivot), 1)
+
     def strength(self, values: Floats) -> Floats:
         """Zero for a dislike, one for a like or a typical amount, and growing with the logarithm beyond."""
         if self.rated:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
-from matinee.pipeline.ranker import boost, deepen
+from matinee.pipeline.ranker import Ranker, boost, deepen
 from matinee.pipeline.sources import for_a_new_site, line_up
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from matinee.data.dataset import Dataset
+from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels.types import Indices, Offsets
 from matinee.models.picks import Picks, Reasons
@@ -40,14 +41,14 @@ class Frames:
 
     def reasons(self, queries: Queries, picks: Picks, reasons: Reasons) -> list[str]:
         """For each real pick."""
-        titles, history, real = self._names[1], queries.history, picks.items >= 0
+        real = picks.items >= 0
+        found = zip(reasons.events[real].tolist(), reasons.appeals[real], strict=True)
+        return [appeal if event < 0 else self.because(queries.history, event) for event, appeal in found]
 
-        def worded(event: int, appeal: str) -> str:
-            if event < 0:
-                return appeal
-            return f"Because you {'liked' if history.liked[event] else 'have seen'} {titles[history.items[event]]}"
-
-        return list(map(worded, reasons.events[real].tolist(), reasons.appeals[real]))
+    def because(self, history: Events, event: int) -> str:
+        looked = history.feedback.rated and history.values[event] == np.float32(history.feedback.look)
+        verb = "looked at" if looked else "liked" if history.liked[event] else "have seen"
+        return f"Because you {verb} {self._names[1][history.items[event]]}"
 
     def explained(
         self, users: list[str | None], known: list[bool], picks: Picks, matches: Offsets, reasons: list[str]

@@ -44,9 +44,8 @@ def _rows(request: Request, trending: Model, n: int, rules: Rules, free: Mask) -
     shelf, history = present.shelf, query.history
 
     def listed(kind: str, title: str, lister: Lister, allowed: Mask) -> Row:
-        picks = lister.lists(
-            query, n, shape._replace(allowed=allowed.copy(), **({} if kind == "top" else {"new": None, "tail": None}))
-        )  # type: ignore[arg-type]
+        own = shape if kind == "top" else shape._replace(new=None, tail=None)
+        picks = lister.lists(query, n, own._replace(allowed=allowed.copy()))
         return Row(kind, title, picks, lister.reasons(query, picks))
 
     yield listed("top", "Top picks for you" if len(history.items) else "Good places to start", present.lister, free)
@@ -55,7 +54,7 @@ def _rows(request: Request, trending: Model, n: int, rules: Rules, free: Mask) -
         reasons = Reasons.of(history, picks.items, None, "", "similar")._replace(
             events=np.full(picks.items.shape, event)
         )
-        yield Row("because", f"Because you liked {shelf.titles.names[int(history.items[event])]}", picks, reasons)
+        yield Row("because", shelf.frames.because(history, int(event)), picks, reasons)
     yield listed("trending", "Trending now", Lister(trending, shelf.popular), free)
     yield listed("new", "New", present.lister, free & shelf.facets.newest)
     if history.liked.any():

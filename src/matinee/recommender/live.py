@@ -22,6 +22,7 @@ from matinee.recommender.shelf import Shelf
 from matinee.workers import Workers
 
 SHOWN = ("shown", "impression")
+_PATIENCE = 2
 
 
 class Happened(NamedTuple):
@@ -92,7 +93,7 @@ class Live:
         if event.value != event.value:
             if known:
                 return  # A look at an item says less than its rating did.
-            event = event._replace(value=data.feedback.pivot)
+            event = event._replace(value=data.feedback.look)
         person.events.append(event)
         person.items.add(event.item)
         if not known and event.value >= (data.feedback.pivot if data.feedback.rated else 1e-30):
@@ -175,6 +176,12 @@ class Live:
         items = shelf.data.items.find([vote[1] for vote in votes])
         times, trusted = np.array([vote[2] for vote in votes]), np.array([vote[3] for vote in votes], np.bool_)
         return Votes(items[items >= 0], times[items >= 0], trusted[items >= 0])
+
+    def ignored_by(self, user: str | None) -> dict[str, int]:
+        """How many times too often each item has been shown to this user without a response."""
+        person = self.people.get(user or "")
+        counts = dict(person.ignored) if person else {}
+        return {item: count - _PATIENCE for item, count in counts.items() if count > _PATIENCE}
 
     def knows(self, user: str | None) -> bool:
         """Whether there are any events by this user."""

@@ -31,8 +31,8 @@ Items = Iterable[Id] | Id | None
 
 # In standard deviations of the scores: what a stated taste is worth, and each e-fold of onboarding's chances.
 _TASTE, _SURVEY = 5.0, 15.0
-# After this many showings without a response, each further one costs an item this much.
-_PATIENCE, _IGNORED = 2, 1.0
+# What each showing too many costs an item.
+_IGNORED = 1.0
 
 
 class Who(TypedDict, total=False):
@@ -90,9 +90,7 @@ class Request(NamedTuple):
                 "unchanged": query.unchanged & False,
             }
         unseen = None if who.get("unseen") is None else np.array(shelf.titles.find_all(who["unseen"]), np.int32)
-        person = live.people.get(name or "")
-        ignored = {item: count for item, count in dict(person.ignored).items() if count > _PATIENCE} if person else {}
-        return cls(present, name, replace(query, **changes) if changes else query, unseen, ignored)
+        return cls(present, name, replace(query, **changes) if changes else query, unseen, live.ignored_by(name))
 
     @property
     def names(self) -> pl.Series:
@@ -120,9 +118,7 @@ class Request(NamedTuple):
             )
         if self.ignored:
             sunk = np.zeros(len(data.items) + 1, np.float32)
-            sunk[data.items.find(list(self.ignored))] = [
-                _IGNORED * (_PATIENCE - count) for count in self.ignored.values()
-            ]
+            sunk[data.items.find(list(self.ignored))] = [-_IGNORED * count for count in self.ignored.values()]
             leans["being shown and ignored"] = sunk[:-1]
         return leans
 

@@ -91,8 +91,11 @@ def event_value(event: Event, data: Dataset) -> float | None:
 def read_rows(source: Source, role: str, data: Dataset, options: Options) -> pl.DataFrame:
     """More rows for the catalogue (`role` "item") or for the user table, with an `id` column."""
     known = (data.catalogue if role == "item" else data.people).schema
-    logged = next((column for column, its in data.origin.columns.items() if its == role), role)
-    rows = attributes.read_attributes(_open(source, options), role, logged, known)
+    table, logged = (
+        _open(source, options),
+        next((name for name, its in data.origin.columns.items() if its == role), role),
+    )
+    rows = attributes.read_attributes(table, role, role if role in table.frame.columns else logged, known)
     if "title" in rows and "year" in known:
         years = pl.col("title").str.extract(attributes.YEAR_IN_TITLE).cast(pl.Float64)
         rows = rows.with_columns(year=pl.col("year").fill_null(years) if "year" in rows else years)

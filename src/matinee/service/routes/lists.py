@@ -1,0 +1,133 @@
+"""Lists, home pages, onboarding, stars and explanations."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from matinee.data.reading.additions import Event, event_value
+from matinee.pipeline.rules import Rules
+from matinee.recommender import home
+from matinee.recommender.asking import History
+from matinee.recommender.recommender import Recommender
+from matinee.recommender.request import within
+from matinee.service import cards, pages, schemas
+from matinee.service.engine import Page, moment_for
+from matinee.service.replica import Replica
+from matinee.service.routes import as_json, engine_of
+from matinee.service.schemas import PathId
+from matinee.workers import Workers
+
+router = APIRouter(prefix="/v1", tags=["lists"])
+
+
+class RuleParameters(schemas.Body):
+    """The rules that fit in a URL. POST takes them all."""
+
+    model_config = {"extra": "ignore"}  # noqa: RUF012
+
+    n: schemas.Count = 10
+    where: str | None = Field(None, description=Rules.model_fields["where"].description)
+    exclude: schemas.Ids | None = None
+    repeats: bool | None = None
+    diversity: float | None = Field(None, ge=0, le=1)
+    calibrate: float | None = Field(None, ge=0, le=1)
+    explore: float | None = Field(None, ge=0, le=1)
+    new_titles: float | None = Field(None, ge=0, le=1)
+    seed: int | None = Field(None, ge=0, lt=2**31)
+
+
+class PageParameters(RuleParameters):
+    cursor: schemas.Cursor = None
+
+
+def _keywords(model: Recommender, given: schemas.Body, user: str | None) -> dict[str, Any]:
+    """A body or a query string as the library's keywords."""
+    keywords = given.model_dump(exclude_none=True, exclude={"user", "n", "cursor", "history", "item", "items"})
+    if seen := getattr(given, "history", None):
+        find = model.live.now().shelf.titles.find
+        values = [(each, event_value(Event("", each.item, each.rating, each.type), model.data)) for each in seen]
+        rows = [(find(each.item), value, each.timestamp) for each, value in values if value is not None]
+        items, strengths, times = np.array(rows, float).reshape(-1, 3).T
+        keywords["history"] = History(
+            items.astype(np.int32), np.nan_to_num(strengths, nan=model.data.feedback.look), times
+        )
+    return keywords | {"at": moment_for(model, user)}
+
+
+def _page(replica: Replica, user: str | None, given: PageParameters | schemas.PageRequest) -> Response:
+    model, earlier = replica.recommender, pages.served_before(given.cursor)
+    request, rules = model.request(user, _keywords(model, given, user))
+    present = request.present
+    items = present.shelf.data.items
+    shape, unserved = request.shape(rules), ~np.isin(np.arange(len(items)), items.find(earlier))
+    with Workers(1):
+        picks = present.lister.lists(
+            request.query, min(given.n, len(items)), within(shape, unserved if earlier else None)
+        )
+        shown = cards.cards(present, request.query, picks)[0]
+    return as_json(Page.of(shown, given.n, earlier, replica.release.version, not model.live.knows(user)).json())
+
+
+@router.get("/users/{user:path}/recommendations", response_model=schemas.Listing)
+async def recommend(request: Request, user: PathId, given: Annotated[PageParameters, Query()]) -> Response:
+    """A user's list, with every acknowledged event in it. `Cache-Control: no-cache` has it ranked afresh."""
+    engine = engine_of(request)
+    if request.query_params.keys() & PageParameters.model_fields.keys() <= {"n"}:
+        page = await engine.usual_list(user, given.n, "no-cache" not in request.headers.get("cache-control", ""))
+        return as_json(page.json())
+    return _page(engine.current(), user, given)
+
+
+@router.post("/recommendations", response_model=schemas.Listing)
+async def recommend_for(request: Request, given: schemas.PageRequest) -> Response:
+    """A list for a history or stated tastes, with any rules. Nothing is stored."""
+    return _page(engine_of(request).current(), given.user, given)
+
+
+@router.get("/users/{user:path}/home", response_model=schemas.Home)
+async def home_page(request: Request, user: PathId, given: Annotated[RuleParameters, Query()]) -> Response:
+    """Rows of up to `n`: top picks, because you liked, trending, new and something different, without repeats."""
+    replica = engine_of(request).current()
+    model, version, rows = replica.recommender, replica.release.version, []
+    trending = model.live.trending()[1]
+    asked, rules = model.request(user, _keywords(model, given, user))
+    with Workers(1):
+        for kind, title, picks, reasons in home.rows(asked, trending, min(given.n, len(model.items)), rules):
+            shown = cards.cards(asked.present, asked.query, picks, reasons)[0]
+            rows.append(
+                {
+                    "kind": kind,
+                    "title": title,
+                    "items": shown,
+                    "request_id": cards.request_id(version, cards.trace(shown)),
+                }
+            )
+    return as_json({"rows": rows, "newcomer": not model.live.knows(user), "model_version": version})
+
+
+@router.post("/onboarding", response_model=schemas.Faces)
+async def onboarding(request: Request, given: schemas.ListRequest) -> Response:
+    """The titles to ask about next, given the `likes`, `dislikes` and `unseen` so far."""
+    model = engine_of(request).current().recommender
+    asked, shelf = model.questions(given.user, given.n, **_keywords(model, given, given.user)), model.live.now().shelf
+    return as_json({"items": [cards.face(shelf, item) for item in shelf.data.items.find(asked["item"]).tolist()]})
+
+
+@router.post("/predictions")
+async def predict(request: Request, given: schemas.PredictionRequest) -> Response:
+    """One person's stars for some items, as `items` of `item, title, rating, match, basis`."""
+    replica = engine_of(request).current()
+    model = replica.recommender
+    found = model.predict(user=given.user, items=given.items, **_keywords(model, given, given.user))
+    return as_json({"items": found.drop("user").to_dicts(), "model_version": replica.release.version})
+
+
+@router.post("/explanations")
+async def explain(request: Request, given: schemas.ExplanationRequest) -> Response:
+    """Why an item is, or is not, in the list that the same body gets from `/v1/recommendations`."""
+    model = engine_of(request).current().recommender
+    return as_json(model.explain(given.user, given.item, given.n, **_keywords(model, given, given.user)).to_dict())
