@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 # The pipeline comes first, since a child process's peak memory starts from its parent's.
-NAMES = ("pipeline", "accuracy", "kernels", "ratings", "learned", "product", "evaluation", "reading")
+NAMES = ("pipeline", "accuracy", "kernels", "ratings", "learned", "product", "evaluation", "service", "reading")
 # These pin BLAS to one processor's code, which would slow every rival by a different amount.
 PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 

@@ -40,7 +40,7 @@ class Auto(TwoStage):
     def _fit(self, data: Dataset, workers: Workers) -> None:
         if not len(data.events.items):
             plans = for_a_new_site(data, self.repeats)
-            self._ranker, self._validation = Ranker.linear(np.ones(len(plans), np.float32)), None
+            self._ranker, self._validation = Ranker.linear(np.array([plan.views[0].prior for plan in plans])), None
             self._stage = Stage.fit(plans, data, workers)
             return
         plans = line_up(data, self.effort, self.ranker, self.repeats, self.seed)

@@ -105,8 +105,8 @@ def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -
 
 def for_a_new_site(data: Dataset, repeats: bool) -> list[Plan]:
     """What works before there is any log: live trends, and descriptions."""
-    models = [Trending(repeats=repeats), *([Content(repeats=repeats)] if data.terms.width else [])]
-    return [_plan(model.name, model, _view(50, 1)) for model in models]
+    content = [_plan("content", Content(repeats=repeats), _view(50, 1))] if data.terms.width else []
+    return [_plan("trending", Trending(repeats=repeats), _view(50, 0.15)), *content]
 
 
 def _for_everyone(data: Dataset) -> list[Plan]:

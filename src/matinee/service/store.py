@@ -86,7 +86,11 @@ class Store:
         self._following = threading.Lock()
         try:
             self._prepare()
+        except MatineeError:
+            self.close()
+            raise
         except sa.exc.DBAPIError as error:
+            self.close()
             where = self._engine.url.set(query={}).render_as_string(hide_password=True)
             raise MatineeError(f"The store {where} cannot be opened: {str(error.orig).splitlines()[0]}") from None
 

@@ -57,7 +57,7 @@ function importing() {
     const user = newUser();
     try {
       const { accepted, unmatched } = await call("POST", "import/history", { query: { user }, body: file });
-      const missed = unmatched.length ? ` ${unmatched.length} are not in this catalogue, such as ${unmatched[0]}.` : "";
+      const missed = unmatched.length ? ` ${unmatched.length} not in this catalogue, such as ${unmatched[0]}.` : "";
       toast(`Matched ${accepted} titles.${missed}`);
       become(user);
     } catch (error) {
