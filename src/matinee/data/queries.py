@@ -86,13 +86,15 @@ class Queries:
         own = (self.moments[rows], self.users[rows], self.unchanged[rows], self.traits.take(rows))
         return Queries(history, *own, self.unordered, self.tastes, self.repeats)
 
-    def without_each(self, row: int, events: Offsets) -> Queries:
-        """One query, once without each of some of its `events`, and then whole."""
-        first, stop = self.history.indptr[row : row + 2]
-        copies = self.take(np.full(len(events) + 1, row))
-        kept = np.arange(first, stop) != np.append(events, -1)[:, None]
-        changes: dict[str, Any] = {"unchanged": copies.unchanged & False, "history": copies.history.keep(kept.ravel())}
-        return replace(copies, **changes, unordered=int(np.clip(stop - first - 1, 0, self.unordered)))
+    def without_each(self, events: Offsets) -> Queries:
+        """For each of some `events` of the histories, its query without it."""
+        rows = self.history.indptr.searchsorted(events, side="right") - 1
+        copies = self.take(rows)
+        kept = np.ones(len(copies.history.items), np.bool_)
+        kept[copies.history.indptr[:-1] + events - self.history.indptr[rows]] = False
+        history = copies.history.keep(kept)
+        unordered = int(history.lengths.min(initial=self.unordered))
+        return replace(copies, history=history, unchanged=copies.unchanged & False, unordered=unordered)
 
     def followed_by(self, rows: Indices, items: Indices, values: Floats, times: Doubles) -> Queries:
         """With more events in some rows' histories. Those rows ask no earlier than those."""

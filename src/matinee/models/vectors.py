@@ -59,6 +59,12 @@ class VectorModel(Model):
         self._order = np.argsort(-self._lengths, kind="stable").astype(np.int32)
         self._ranks = np.argsort(self._order).astype(np.int32)
 
+    def score(self, queries: Queries, candidates: Indices | None = None) -> Floats:
+        if candidates is None:
+            return self._score(queries)
+        scores = np.vecdot(self._embed(queries)[:, None], self._items[candidates])
+        return np.where(candidates < 0, np.float32(np.nan), scores)
+
     def _score(self, queries: Queries) -> Floats:
         return self._embed(queries) @ self._items.T
 

@@ -55,9 +55,21 @@ class Panel:
         rest = np.append(np.float32(1), np.zeros(sums.shape[2] - 1)) - sums.sum(axis=0)
         sums = np.concatenate([sums, rest[None]])
         gains = ((sums[..., 1:] ** 2).sum(axis=2) / (sums[..., 0] + 0.02)).sum(axis=0)
-        ranked = self._askable[np.argsort(-gains, kind="stable")]
-        ranked = ranked[~np.isin(ranked, [*query.history.items, *unseen])]
-        return (ranked if allowed is None else ranked[allowed[ranked]])[:n]
+        open_ = ~np.isin(self._askable, [*query.history.items, *unseen])
+        open_ &= True if allowed is None else allowed[self._askable]
+        return self._askable[self._unalike(gains, open_, weights, n)]
+
+    def _unalike(self, gains: Floats, open_: Mask, weights: Floats, n: int) -> list[int]:
+        """The best few, where one that is likely to be answered like an earlier one, as a sequel is, is worth less."""
+        chosen, liked = list[int](), self._answers[1]
+        shares = liked @ weights
+        for _ in range(min(n, open_.sum())):
+            if chosen:
+                both = liked @ (liked[chosen[-1]] * weights)
+                gains = gains * (1 - (both / np.sqrt(shares * shares[chosen[-1]] + 1e-9)) ** 3)
+            chosen.append(int(np.where(open_, gains, -1).argmax()))
+            open_[chosen[-1]] = False
+        return chosen
 
     def chances(self, query: Queries, unseen: Indices) -> Floats:
         """For each item, the share of such people who like it."""

@@ -120,9 +120,9 @@ def _history(request: Request, item: int) -> pl.DataFrame:
         terms = np.abs(part.contributions(query, asked)[:, 0])
         promise += terms / max(terms.max(initial=0), 1e-9)
     tried = np.argsort(-promise * (history.items != item))[:_TRIED]
-    scores = model.score(query.without_each(0, tried), asked.repeat(len(tried) + 1, 0))[:, 0]
+    lacking = model.score(query.without_each(tried), asked.repeat(len(tried), 0))[:, 0] if len(tried) else tried
     items = history.items[tried]
-    effects = np.nan_to_num(scores[-1] - np.nan_to_num(scores[:-1]))
+    effects = np.nan_to_num(model.score(query, asked)[0] - np.nan_to_num(lacking))
     frame = pl.DataFrame({"item": shelf.data.items.names[items], "title": shelf.titles.names[items], "effect": effects})
     return frame.filter(pl.col("effect") > 0).sort("effect", descending=True).head(_SHOWN)
 

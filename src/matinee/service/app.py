@@ -55,7 +55,8 @@ def create_app(
     about: Any = {"title": "Matinee", "version": matinee.__version__, "swagger_ui_parameters": {"validatorUrl": None}}
     app = FastAPIOffline(redoc_url=None, lifespan=lifespan, responses=problems, **about)
     app.state.figures = Figures()
-    for part in (lists, events, items, transfer, operations):
+    app.router.routes.insert(0, lists.UsualList())
+    for part in (operations, lists, events, items, transfer):
         app.include_router(part.router)
     web.add_page(app)
     for kind in (MatineeError, RequestValidationError, sa.exc.SQLAlchemyError):

@@ -157,12 +157,15 @@ class Network(Model):
         history = queries.history
         terms = np.zeros((len(history.items), picks.shape[1]), np.float32)
         pull = queries.faded(np.where(history.liked, np.float32(1), np.float32(0.3)), 0.97).values
+        tried: list[int] = []
         for query in np.flatnonzero(history.lengths * (picks >= 0).any(axis=1)):
             (first, stop), row = history.indptr[query : query + 2], picks[query]
             near = self._directions[history.items[first:stop]] @ self._directions[row[row >= 0]].T
-            tried = np.unique([stop - 1, *(first + (near * pull[first:stop, None]).argmax(axis=0))])
-            scores = self.score(queries.without_each(int(query), tried), np.tile(row, (len(tried) + 1, 1)))
-            terms[tried] = np.nan_to_num(scores[-1] - scores[:-1])
+            tried += sorted({stop - 1, *(first + (near * pull[first:stop, None]).argmax(axis=0)).tolist()})
+        if tried:
+            rows = history.indptr.searchsorted(tried, side="right") - 1
+            lacking = self.score(queries.without_each(np.array(tried)), picks[rows])
+            terms[tried] = np.nan_to_num(self.score(queries, picks)[rows] - lacking)
         return terms
 
 

@@ -91,6 +91,9 @@ class TwoTower(PooledNetwork, VectorModel):
         return (errors**2 if self.objective == "squared" else xp.abs(errors)).mean()
 
     def _embed(self, queries: Queries) -> Floats:
+        return queries.once_for(self._items, lambda: self._towered(queries))
+
+    def _towered(self, queries: Queries) -> Floats:
         users, moods = self._query_user(queries)
         vectors = as_users(np.column_stack([moods * (not self._retrieves), self._scaled(np, self._weights, users)]))
         if self.objective in ("squared", "absolute"):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from matinee.data.reading.additions import Event, event_value
 from matinee.pipeline.rules import Rules
@@ -22,6 +25,8 @@ from matinee.service.schemas import PathId
 from matinee.workers import Workers
 
 router = APIRouter(prefix="/v1", tags=["lists"])
+
+_PLAIN_PATH, _PLAIN_QUERY = re.compile(r"/v1/users/[!-~]{1,256}/recommendations"), re.compile(rb"(n=[1-9]\d{0,2})?")
 
 
 class RuleParameters(schemas.Body):
@@ -75,11 +80,29 @@ def _page(replica: Replica, user: str | None, given: PageParameters | schemas.Pa
 @router.get("/users/{user:path}/recommendations", response_model=schemas.Listing)
 async def recommend(request: Request, user: PathId, given: Annotated[PageParameters, Query()]) -> Response:
     """A user's list, with every acknowledged event in it. `Cache-Control: no-cache` has it ranked afresh."""
-    engine = engine_of(request)
-    if request.query_params.keys() & PageParameters.model_fields.keys() <= {"n"}:
-        page = await engine.usual_list(user, given.n, "no-cache" not in request.headers.get("cache-control", ""))
-        return as_json(page.json())
-    return _page(engine.current(), user, given)
+    return _page(engine_of(request).current(), user, given)
+
+
+class UsualList(Route):
+    """Takes the first pages that come without rules, which are most requests, past FastAPI's reading of parameters.
+
+    That would cost more than a cached list does.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("/v1/users/{user}/recommendations", self._answer)
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        plain = _PLAIN_PATH.fullmatch(scope["path"]) and _PLAIN_QUERY.fullmatch(scope["query_string"])
+        match, found = super().matches(scope) if plain else (Match.NONE, {})
+        return match, {**found, "route": self}
+
+    async def _answer(self, request: Request) -> Response:
+        n, cached = (
+            int(request.scope["query_string"][2:] or 10),
+            "no-cache" not in request.headers.get("cache-control", ""),
+        )
+        return as_json((await engine_of(request).usual_list(request.path_params["user"], n, cached)).json())
 
 
 @router.post("/recommendations", response_model=schemas.Listing)
