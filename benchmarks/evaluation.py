@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,8 @@ def evaluators(folder: Path) -> None:
     with threadpool_limits(1, "blas"):
         first = implicit.als.AlternatingLeastSquares(64, 30, 5, iterations=10, num_threads=THREADS)
         first.fit(train, show_progress=False)
-    second = irspack.IALSRecommender(train, 64, alpha0=0.2, reg=0.01, train_epochs=10, n_threads=THREADS).learn()
+    with redirect_stdout(None):
+        second = irspack.IALSRecommender(train, 64, alpha0=0.2, reg=0.01, train_epochs=10, n_threads=THREADS).learn()
     third = lenskit.topn_pipeline(lenskit.als.ImplicitMFScorer(embedding_size=64, weight=4, regularization=30), n=10)
     frames = [dict(zip(("user_id", "item_id"), each.nonzero(), strict=True)) for each in (train, test)]
     third.train(lenskit.data.from_interactions_df(pd.DataFrame(frames[0])))

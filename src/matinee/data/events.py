@@ -81,10 +81,12 @@ class Events:
         return self.select(np.searchsorted(kept, self.indptr), kept)
 
     def between(self, starts: Offsets, stops: Offsets) -> Events:
-        """A row for each range of events."""
+        """A row for each range of events. Ranges that follow one another need no copy."""
+        if len(starts) and (starts[1:] == stops[:-1]).all():
+            return self.select(np.append(starts, stops[-1]) - starts[0], slice(starts[0], stops[-1]))
         return self.select(*spans(starts, stops))
 
-    def select(self, indptr: Offsets, events: Offsets) -> Events:
+    def select(self, indptr: Offsets, events: Offsets | slice) -> Events:
         return Events(indptr, self.items[events], self.values[events], self.times[events], self.width, self.feedback)
 
 
