@@ -57,6 +57,37 @@ def test_a_new_title_reaches_those_it_suits(model):
     assert stars[0] > stars[1] + 1
 
 
+def test_boosts_apply_to_a_new_title(model):
+    model.add_items([HORROR])
+    assert model.recommend(likes=[41], boost={"new": 1e9})["item"][0] == "new"
+    assert "new" not in model.recommend(likes=[41], boost={"new": 1e-9})["item"]
+
+
+def test_a_bare_log_takes_items_and_retrains_with_its_withdrawals():
+    model = matinee.train(worlds.clubs(), "ease")
+    assert model.recommend(where="item in (1, 2)").height == 2
+    model.add_items([{"item": "new", "title": "Nova (2026)"}])
+    model.withdraw(3)
+    again = matinee.retrain(matinee.retrain(model))
+    assert again.recommend(where="year > 2020")["title"].to_list() == ["Nova (2026)"]
+    assert again.recommend(n=100).height == 80
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("user,item,event,quantity a,1,purchase,1 a,2,refund,1", {"type_col": "event"}),
+        ("user,item,rating a,1,up a,2,dislike", {}),
+    ],
+)
+def test_added_events_mean_what_they_did_in_training(text, options):
+    model = matinee.train(worlds.log(text, **options), "popular")
+    header, *rows = (line.split(",") for line in text.replace(" a,", " b,").split())
+    model.add_events(pl.DataFrame(rows, header, orient="row"))
+    values = model.current_data().events.values.tolist()
+    assert values[2:] == values[:2]
+
+
 def test_a_withdrawn_item_leaves_every_list_which_is_refilled(model):
     top = model.recommend(0)["item"][0]
     model.withdraw(top)

@@ -53,7 +53,9 @@ def write_sample(folder):
     small = [model(factors=4, epochs=1) if issubclass(model, Network) else model() for model in MODELS.values()]
     small = [model.using(user_layers=8, item_layers=8) if hasattr(model, "user_layers") else model for model in small]
     data = matinee.read(worlds.clubs(60), items=worlds.films(), users=worlds.members(60))
-    model = matinee.train(data, matinee.Mixed(models=[each for each in small if each.name != "mixed"]), rules={"exclude": 9})
+    model = matinee.train(
+        data, matinee.Mixed(models=[each for each in small if each.name != "mixed"]), rules={"exclude": 9}
+    )
     model.add_items([{"item": "new", "genres": "Noir"}])
     model.add_events([{"user": "ann", "item": 1, "rating": 5}])
     model.add_users([{"user": "ann", "club": "Noir"}])

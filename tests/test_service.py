@@ -17,7 +17,7 @@ from hypothesis.errors import Unsatisfiable
 import matinee
 from matinee.service import guard, retraining
 from matinee.service.app import create_app
-from matinee.service.store import Store, default_url
+from matinee.service.store import Change, Store, default_url
 from tests import worlds
 from tests.servers import eventually, serving
 
@@ -154,6 +154,13 @@ def test_an_event_can_be_undone(client):
     assert listed(client, 0) == before
 
 
+def test_attributes_that_clash_are_refused_and_never_stop_the_service(client, folder):
+    assert [client.put("v1/users/a", json={"age": age}).status_code for age in (31, "old")] == [204, 422]
+    with closing(Store(default_url(folder))) as store:
+        store.append([Change.of("user", {"age": ["old"]}, user="b"), Change.of("item", "nonsense", item="1")])
+    assert len(listed(client, "b")) == 10
+
+
 def test_import_and_export(client):
     assert client.post("v1/import/items", content="item;title;genres\nn1;Nova;Noir|Horror\n").json() == {"accepted": 1}
     client.post("v1/import/events", content="User ID,Movie,Stars,id\nann,n1,5,a\nann,3,2,b\n")
@@ -250,6 +257,7 @@ def test_retraining_counts_each_event_once_and_a_rollback_brings_no_user_back(pl
         client.delete("v1/items/2")
         retrain(plays)
         second = switched(first)
+        assert client.delete("v1/events?user=ann&item=1").status_code == 409
         client.delete("v1/users/0")
         send(client, ("ann", 1, 4))
         retrain(plays)
@@ -267,9 +275,10 @@ def test_a_clearly_worse_model_is_rejected_and_a_crash_changes_nothing(folder, a
     with opened(folder) as client:
         send(client, *((user, item, 5) for user, item in auto.recommend(users=range(240), n=1)["user", "item"].rows()))
         before = client.get("v1/model").json()["version"]
-        monkeypatch.setattr(retraining, "train", lambda data, *_, **__: matinee.train(data, "popular"))
+        train = matinee.train
+        monkeypatch.setattr(retraining.api, "train", lambda data, *_, **__: train(data, "popular"))
         assert "rejected" in retrain(folder)
-        monkeypatch.setattr(retraining, "train", None)
+        monkeypatch.setattr(retraining.api, "train", None)
         with pytest.raises(TypeError):
             retrain(folder)
         after = client.get("v1/model").json()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matinee.pipeline.blend import Ratings
     from matinee.pipeline.hybrids import Mixed, Switching, Weighted
     from matinee.pipeline.rules import Rules
-    from matinee.recommender.api import audit, load, train
+    from matinee.recommender.api import audit, load, retrain, train
     from matinee.recommender.recommender import Recommender
     from matinee.report.evaluation import evaluate
     from matinee.report.tuning import tune
@@ -43,6 +43,7 @@ __all__ = [
     "load",
     "models",
     "read",
+    "retrain",
     "train",
     "tune",
 ]
@@ -63,6 +64,7 @@ _HOMES = {
     "inspect": "data.summary",
     "load": "recommender.api",
     "read": "data.reading.log",
+    "retrain": "recommender.api",
     "train": "recommender.api",
 }
 

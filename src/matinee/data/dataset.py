@@ -42,6 +42,12 @@ class Dataset:
     people: pl.DataFrame = field(default_factory=pl.DataFrame)
     origin: Origin = field(default_factory=Origin)
 
+    def __post_init__(self) -> None:
+        # A table without columns still has a row for each id, so that columns can be added to it.
+        for name, ids in (("catalogue", self.items), ("people", self.users)):
+            if not getattr(self, name).width:
+                object.__setattr__(self, name, pl.DataFrame(height=len(ids)))
+
     def __repr__(self) -> str:
         counts = f"{len(self.events.items):,} events, {len(self.users):,} users, {len(self.items):,} items"
         return f"Dataset({counts}; {self.feedback.describe()})"
@@ -111,9 +117,10 @@ class Dataset:
         stacked = pl.concat([self.catalogue.with_columns(id=self.items.names), rows], how="diagonal_relaxed")
         other = replace(self, items=items, events=replace(self.events, width=len(items)))
         other = replace(other, catalogue=stacked[order].drop("id"))
-        terms = Sparse.stack([self.terms, terms_like(rows, self.catalogue, self.vocabulary)]).take(order)
+        known = vars(self).get("_known", self.catalogue)  # Bands of numbers keep their trained edges.
+        terms = Sparse.stack([self.terms, terms_like(rows, known, self.vocabulary)]).take(order)
         vars(other).update(_terms=(terms, self.vocabulary), _traits=self._traits, newest=self.newest, timed=self.timed)
-        vars(other).update(histories=replace(self.histories, width=len(items)))
+        vars(other).update(histories=replace(self.histories, width=len(items)), _known=known)
         return other
 
     def traits_of(self, rows: pl.DataFrame) -> Sparse:

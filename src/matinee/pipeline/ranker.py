@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from matinee.models.neural.layers import Arrays
 from matinee.models.picks import Picks
 from matinee.pipeline import deep
 from matinee.pipeline.forest import Task, forest_of, grow
-from matinee.workers import Workers
+from matinee.workers import Workers, batches
 
 _RIDGE = 10.0
 
@@ -24,6 +25,14 @@ class Examples(NamedTuple):
     indptr: Offsets
     features: Floats
     hits: Mask
+
+    def blocks(self, size: int) -> Iterator[Examples]:
+        """So many queries at a time, without copies."""
+        for rows in batches(len(self.indptr) - 1, size):
+            first, stop = self.indptr[rows.start], self.indptr[rows.stop]
+            yield Examples(
+                self.indptr[rows.start : rows.stop + 1] - first, self.features[:, first:stop], self.hits[first:stop]
+            )
 
     def loss(self, scores: Floats) -> tuple[float, Floats, Floats]:
         """The loss, and its first and second derivatives."""

@@ -37,7 +37,7 @@ def contributions(
     units, loss = np.eye(count, dtype=np.float32), examples.loss(ranker.score(examples.features))[0]
 
     def measure(at: int) -> tuple[float, float, float]:
-        without = examples.loss(ranker.score(deaf_to(examples, at, count)))[0]
+        without = sum(part.loss(ranker.score(deaf_to(part, at, count)))[0] for part in examples.blocks(100))
         recall = (hits & check.proposed_by(units[at] > 0)).sum() / len(check.wanted.indices)
         return check.quality(Ranker.linear(units[at])), float(recall), (without - loss) / max(loss, 1e-9)
 

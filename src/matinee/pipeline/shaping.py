@@ -70,6 +70,10 @@ class Lister(NamedTuple):
         items, scores = np.hstack([group.items for group in groups]), np.hstack([group.scores for group in groups])
         notes = np.hstack([group.remarks for group in groups])
         scores, chances = _leaned(items, scores, usual.scores, kinds, shape.lean)
+        # A new title that has earned a place needs no slot, which could only lower it.
+        bar = -np.partition(-chances[:, : usual.items.shape[1]], n - 1, axis=1)[:, n - 1, None]
+        listed = (items[:, kinds == 1, None] == items[:, None, kinds == 0]).any(axis=2)
+        items[:, kinds == 1] = np.where(listed & (chances[:, kinds == 1] >= bar), -1, items[:, kinds == 1])
         room = np.full((len(queries), 3), n, np.int32)
         room[:, 1] = round(n * (0.1 if shape.new_share is None else shape.new_share))
         room[:, 2] = n * shape.tail_share + _uniform(queries, shape.seed, 1)[:, 0]
@@ -96,6 +100,8 @@ class Lister(NamedTuple):
 
     def _new(self, queries: Queries, n: int, shape: Shape) -> Picks:
         new = shape.new if shape.new is None or shape.allowed is None else shape.new & shape.allowed
+        if new is not None and shape.lean is not None:
+            new = new & (shape.lean >= np.median(shape.lean))
         content = self.model.parts.get("content")
         if new is None or not new.any() or (shape.new_share is None and content is None):
             return Picks.blank(len(queries), 0)

@@ -53,6 +53,13 @@ def train(
     return Recommender(data, fresh.fit(data, Workers(threads, progress)), rules=standing)
 
 
+def retrain(model: Recommender, *, threads: int | None = None, progress: Progress | None = None) -> Recommender:
+    """A new model with the same settings, rules and withdrawals, trained on everything that this one knows."""
+    new = train(model.current_data(), model.model, rules=model.rules, threads=threads, progress=progress)
+    new.live.withdraw(model.live.withdrawn)
+    return new
+
+
 def standing_rules(model: object) -> Rules:
     is_file = isinstance(model, str | os.PathLike) and str(model).lower().endswith(".toml")
     table = read_toml(str(model)) if is_file else model if isinstance(model, dict) else {}

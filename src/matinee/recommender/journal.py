@@ -74,4 +74,4 @@ def whole_log(live: Live) -> Dataset:
 
 def _rows_for(ids: Ids, table: pl.DataFrame) -> pl.DataFrame:
     rows = ids.names.to_frame("id").join(table.unique("id", keep="last"), on="id", how="left", maintain_order="left")
-    return pl.DataFrame(rows.drop("id").get_columns())
+    return rows.drop("id")

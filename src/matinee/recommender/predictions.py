@@ -30,6 +30,8 @@ class Predictions:
         data = self._shelf.data
         if not data.feedback.rated:
             raise MatineeError(f"There are no stars to predict: the log has {data.feedback.describe()}. Use recommend.")
+        if not len(data.events.items):
+            raise MatineeError("This model was trained without any ratings. Retrain it once some have come in.")
         if not model.predicts:
             raise MatineeError(f"{model.name} ranks items and predicts no stars. Train auto, ratings or sgd instead.")
         self._data, self._model, self._matcher, self._workers = data, model, self._shelf.matcher, Workers(threads)

@@ -22,7 +22,7 @@ class Updatable:
 
     def add_events(self, events: Source, **options: Any) -> None:
         """Rows of `user, item` and optionally `rating`, `type` and `timestamp`, which is now by default."""
-        self.live.record(additions.read_events(events, Options(**options)), time.time())
+        self.live.record(additions.read_events(events, self.live.trained.data, Options(**options)), time.time())
 
     def add_items(self, items: Source, **options: Any) -> None:
         """Rows like the catalogue's. A known id has its row replaced, and is no longer withdrawn."""
@@ -30,7 +30,8 @@ class Updatable:
 
     def add_users(self, users: Source, **options: Any) -> None:
         """Rows like the user table's."""
-        self.live.describe_users(additions.read_rows(users, "user", self.live.trained.data, Options(**options)))
+        live = self.live
+        live.describe_users(additions.read_rows(users, "user", live.trained.data, Options(**options), live.attributes))
 
     def withdraw(self, items: Items) -> None:
         """Keep these ids or titles out of every list. They still count in histories."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -24,6 +25,8 @@ from matinee.service.figures import Figures
 from matinee.service.guard import Guard
 from matinee.service.routes import events, items, lists, operations, transfer
 from matinee.service.store import default_url
+
+_FOR_FILES = re.compile(r"^the data frame(, row 1)?: |, or skip such rows with --skip-bad-rows")
 
 log = logging.getLogger("matinee")
 
@@ -75,7 +78,7 @@ async def _problem(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, sa.exc.SQLAlchemyError):
         log.error("The store failed", extra={"cause": type(error).__name__})
         return JSONResponse({"detail": "The store is not available. Try again shortly."}, 503, {"Retry-After": "1"})
-    text = str(error) if isinstance(error, MatineeError) else ""
+    text = _FOR_FILES.sub("", str(error)) if isinstance(error, MatineeError) else ""
     if isinstance(error, RequestValidationError):
         text = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
     return JSONResponse({"detail": text[:2000].encode(errors="replace").decode()}, 422)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from matinee.data.reading.additions import Event
-from matinee.errors import MatineeError
 from matinee.recommender import folder
 from matinee.recommender.api import load
 from matinee.service.store import Change, Numbered, Store
@@ -55,12 +54,17 @@ class Replica:
         self.seq = changes[-1][0] if changes else self.seq
 
     def _apply_or_skip(self, run: list[Change]) -> None:
-        """Each was checked before it was stored, but a model trained by hand since may have another scale."""
+        """Each was checked before it was stored, but two may clash, or a model trained since may differ.
+
+        No stored row may stop the service.
+        """
         try:
             self._apply(run)
-        except MatineeError as error:
+        except Exception as error:
             if len(run) == 1:
-                log.warning("A stored change does not fit this model", extra={"cause": str(error)})
+                log.warning(
+                    "A stored change does not fit this model", extra={"cause": f"{run[0].kind}: {type(error).__name__}"}
+                )
             for change in run if len(run) > 1 else ():
                 self._apply_or_skip([change])
 

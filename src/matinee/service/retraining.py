@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from matinee.data.ids import Ids
 from matinee.data.reading.additions import Event, event_value
 from matinee.errors import MatineeError
 from matinee.kernels.types import Sparse, offsets
-from matinee.recommender.api import train
+from matinee.recommender import api
 from matinee.recommender.recommender import Recommender
 from matinee.service.replica import RETRAINED, Release, Replica, announce, releases
 from matinee.service.store import Change, Numbered, Store
@@ -41,11 +42,13 @@ def _alone(root: Path) -> Iterator[None]:
 
 
 def is_running(root: Path) -> bool:
+    path = root / RETRAINED / ".lock"
     try:
-        with FileLock(root / RETRAINED / ".lock").acquire(timeout=0):
-            return False
-    except Timeout:
-        return True
+        if path.exists():
+            FileLock(path).acquire(timeout=0).lock.release()
+    except OSError as error:  # On a folder that is read-only here, nobody can tell.
+        return isinstance(error, Timeout)
+    return False
 
 
 def retrain(root: Path, store: Store, threads: int | None = None, progress: Progress | None = None) -> str:
@@ -70,11 +73,7 @@ def _retrain(
     if all(change.kind in ("model", "retrain") for _, change in changes):
         return "unchanged", "Nothing has happened since the live model was trained, so it stays."
 
-    def successor() -> Recommender:
-        new = train(old.current_data(), old.model, rules=old.rules, threads=threads, progress=progress)
-        new.live.withdraw(old.live.withdrawn)
-        return new
-
+    successor = partial(api.retrain, old, threads=threads, progress=progress)
     cut = len(changes) - min(int(len(changes) * _HELD_OUT_SHARE), _MOST_HELD_OUT)
     replica.apply(changes[:cut])
     verdict, wanted = "There were too few new events to compare it with the old one.", _liked(changes[cut:], old)

@@ -155,6 +155,10 @@ class Store:
         own = (_changes.c.user == user, _changes.c.kind == "event", _changes.c.seq > after)
         return self._select(sa.select(_changes).where(*own).order_by("seq").limit(n))
 
+    def has_events(self, user: str, item: str, through: int) -> bool:
+        own = (_changes.c.user == user, _changes.c.item == item, _changes.c.kind == "event", _changes.c.seq <= through)
+        return bool(self._select(sa.select(_changes).where(*own).limit(1)))
+
     def latest(self, kind: str, n: int = 1) -> list[Change]:
         """Newest first, for any kind but events."""
         query = sa.select(_changes).where(_NOT_EVENTS, _changes.c.kind == kind).order_by(sa.desc("seq")).limit(n)

@@ -14,7 +14,7 @@ from matinee.data.reading import attributes, names, roles
 from matinee.data.reading.cells import numbers, read_ids
 from matinee.data.reading.formats import Source, open_table
 from matinee.data.reading.options import Options
-from matinee.data.reading.signals import event_weight
+from matinee.data.reading.signals import event_weight, holds_event_types
 from matinee.data.reading.table import Table, shown
 from matinee.data.reading.times import read_times
 from matinee.errors import MatineeError
@@ -47,7 +47,7 @@ def _column(name: str, cells: list[Any]) -> pl.Series:
     return pl.Series(name, [None if cell is None else id_text(cell) for cell in cells], pl.String)
 
 
-def read_events(source: Source, options: Options) -> list[Event]:
+def read_events(source: Source, data: Dataset, options: Options) -> list[Event]:
     table = _open(source, options)
     if table.ignored.all():
         return []
@@ -55,13 +55,18 @@ def read_events(source: Source, options: Options) -> list[Event]:
     time = roles.find_time(table, (user, item))
     free = [] if table.headed else [column for column in table.frame.columns if column not in (user, item, time)]
     values = [*filter(None, (roles.given(table, role) for role in ("rating", "amount"))), *free]
-    values += [column for wanted in (names.RATING, names.AMOUNT, names.NUMBER) for column in table.named(wanted)]
     kind = roles.given(table, "type") or next(iter(table.named(names.TYPE)), None)
+    # Beside event types that the model counts by, a quantity is as unused as it was in training.
+    by_type = kind and (options.type_col or "type" in data.origin.columns.values())
+    usual = () if by_type else (names.RATING, names.AMOUNT, names.NUMBER)
+    value = next(iter(values + [column for wanted in usual for column in table.named(wanted)]), None)
+    if value and holds_event_types(table, value):
+        value, kind = None, value
     columns = {"user": read_ids(table, user).series(), "item": read_ids(table, item).series()}
-    if values:
-        columns["rating"] = found = numbers(table, values[0])
-        unreadable = table.text(values[0]).is_not_null() & ~found.is_finite().fill_null(False)
-        table.reject_values(unreadable.to_numpy(), values[0], "is not a finite number")
+    if value:
+        columns["rating"] = found = numbers(table, value)
+        unreadable = table.text(value).is_not_null() & ~found.is_finite().fill_null(False)
+        table.reject_values(unreadable.to_numpy(), value, "is not a finite number")
     if kind:
         columns["type"] = table.text(kind)
     if time:
@@ -88,15 +93,24 @@ def event_value(event: Event, data: Dataset) -> float | None:
     return weight if typed else feedback.pivot * (1 if weight > 0 else -1e6)
 
 
-def read_rows(source: Source, role: str, data: Dataset, options: Options) -> pl.DataFrame:
-    """More rows for the catalogue (`role` "item") or for the user table, with an `id` column."""
-    known = (data.catalogue if role == "item" else data.people).schema
+def read_rows(
+    source: Source, role: str, data: Dataset, options: Options, added: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """More rows for the catalogue (`role` "item") or for the user table, with an `id` column.
+
+    Their columns must be of the same kinds as the table's, and as those of the rows `added` before.
+    """
+    known = pl.Schema({"year": pl.Float64} if role == "item" else {})
+    known |= {
+        **({} if added is None else added.drop("id").schema),
+        **(data.catalogue if role == "item" else data.people).schema,
+    }
     table, logged = (
         _open(source, options),
         next((name for name, its in data.origin.columns.items() if its == role), role),
     )
     rows = attributes.read_attributes(table, role, role if role in table.frame.columns else logged, known)
-    if "title" in rows and "year" in known:
+    if role == "item" and "title" in rows and rows["title"].str.contains(attributes.YEAR_IN_TITLE).any():
         years = pl.col("title").str.extract(attributes.YEAR_IN_TITLE).cast(pl.Float64)
         rows = rows.with_columns(year=pl.col("year").fill_null(years) if "year" in rows else years)
     for column in rows:

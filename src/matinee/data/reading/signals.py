@@ -52,7 +52,8 @@ def _event_weights(table: Table) -> dict[str, float]:
 def event_weight(word: str, own: dict[str, float]) -> float | None:
     """The weight of one event type, where `own` weights overrule the usual ones."""
     key = _key(word.strip())
-    return next((weight for name, weight in own.items() if _key(name) == key), EVENT_WEIGHTS.get(key))
+    thumb = key in _THUMBS and EVENT_WEIGHTS["like" if _THUMBS[key] > 0 else "dislike"]
+    return next((weight for name, weight in own.items() if _key(name) == key), thumb or EVENT_WEIGHTS.get(key))
 
 
 def holds_event_types(table: Table, column: str) -> bool:

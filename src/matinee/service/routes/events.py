@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 
 from matinee.data.reading import additions
 from matinee.data.reading.additions import Event
@@ -65,17 +65,19 @@ def list_events(
 
 @router.delete("/events", status_code=204)
 async def retract_events(request: Request, user: PathId, item: PathId) -> None:
-    """Undo a user's stored events on one item."""
-    await engine_of(request).commit([Change.of("retract", user=user, item=item)])
+    """Undo a user's stored events on one item, unless the live model has been trained on them."""
+    engine = engine_of(request)
+    if engine.store.has_events(user, item, engine.current().release.through):
+        raise HTTPException(409, "The live model has been trained on this. Send a new rating, or delete the user.")
+    await engine.commit([Change.of("retract", user=user, item=item)])
 
 
 @router.put("/users/{user:path}", status_code=204)
 async def describe_user(request: Request, user: PathId, attributes: Annotated[schemas.Attributes, Body()]) -> None:
     """Set a user's attributes, as in the user table."""
-    engine = engine_of(request)
-    await asyncio.to_thread(
-        additions.read_rows, {**attributes, "user": user}, "user", engine.replica.recommender.data, Options()
-    )
+    engine, row = engine_of(request), {**attributes, "user": user}
+    live = engine.current().recommender.live
+    await asyncio.to_thread(additions.read_rows, row, "user", live.trained.data, Options(), live.attributes)
     await engine.commit([Change.of("user", attributes, user=user)])
 
 

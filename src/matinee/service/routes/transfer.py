@@ -55,7 +55,7 @@ async def import_events(request: Request) -> Response:
     table = await _table(request)
 
     def events() -> Any:
-        found = additions.read_events(table, Options())
+        found = additions.read_events(table, engine_of(request).replica.recommender.data, Options())
         ids = table.text("id").filter(~table.ignored) if "id" in table.frame.columns else [None] * len(found)
         return _checked(_EVENTS, [event._asdict() | {"id": own} for event, own in zip(found, ids, strict=True)])
 
