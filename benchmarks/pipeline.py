@@ -49,3 +49,5 @@ def run(folder: Path) -> None:
         model = matinee.load(out)
     print(f"one list with reasons: {latency(model)}")
     print(f"one list without: {latency(model, reasons=False)}")
+    rules = {"where": "year >= 1980", "boost": {"genres = Comedy": 1.5}, "cap": {"genres": 4}, "diversity": 0.5}
+    print(f"one list with reasons, a filter, a boost, a cap and diversity: {latency(model, **rules)}")

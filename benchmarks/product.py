@@ -8,7 +8,6 @@ import polars as pl
 
 import matinee
 from benchmarks import logs
-from benchmarks.pipeline import latency
 
 ATTACKS = ("random", "average", "bandwagon", "segment")
 
@@ -62,8 +61,6 @@ def variety(folder: Path) -> None:
     model = matinee.train(data)
     for level in (0, 0.3, 0.5, 0.7, 1):
         print(f"diversity {level}: {measured(model, split, diversity=level)}", flush=True)
-    rules = {"where": "year >= 1980", "boost": {"genres = Comedy": 1.5}, "cap": {"genres": 4}, "diversity": 0.5}
-    print(f"one list with a filter, a boost, a cap, diversity and reasons: {latency(model, **rules)}")
 
 
 def measured(model: matinee.Recommender, split: logs.Split, **rules: float) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -44,7 +43,6 @@ def create_app(
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         engine = app.state.engine = Engine(folder, db or default_url(folder), retrain_every)
         following = asyncio.create_task(engine.keep_up())
-        gc.freeze()  # Searching all that was imported would pause a request for a tenth of a second.
         log.info("Ready", extra={"model_version": engine.replica.release.version})
         yield
         following.cancel()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import os
 import subprocess
@@ -69,6 +70,7 @@ class Engine:
         self._child: subprocess.Popen[bytes] | None = None
         self._started = time.time()
         self.replica = self._loaded(releases(root, self.store)[0])
+        _settle()
         self._commits = Batcher(self._commit, 500)
         self._lists = Batcher(self._list_together, 32)
 
@@ -117,6 +119,7 @@ class Engine:
                         replica.follow(self.store)
                         self.replica, self._cache = replica, OrderedDict()
                     log.info("Serving a new model", extra={"model_version": release.version})
+                    _settle()
             except Exception:
                 log.exception("The announced model could not be loaded")
 
@@ -186,6 +189,13 @@ class Engine:
             self._child.wait()
         with self._loading:
             self.store.close()
+
+
+def _settle() -> None:
+    """Free the model before, and spare later collections a long search through all that is loaded."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def moment_for(model: Recommender, user: str | None) -> float:
