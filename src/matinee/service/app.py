@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 
-import matinee
 from matinee.errors import MatineeError
 from matinee.service import schemas, web
 from matinee.service.engine import Engine
@@ -53,7 +53,7 @@ def create_app(
         422: {"model": schemas.Problem},
         503: {"model": schemas.Problem},
     }
-    about: Any = {"title": "Matinee", "version": matinee.__version__, "swagger_ui_parameters": {"validatorUrl": None}}
+    about: Any = {"title": "Matinee", "version": version("matinee"), "swagger_ui_parameters": {"validatorUrl": None}}
     app = FastAPIOffline(redoc_url=None, lifespan=lifespan, responses=problems, **about)
     app.state.figures = Figures()
     app.router.routes.insert(0, lists.UsualList())
