@@ -98,6 +98,13 @@ def test_a_withdrawn_item_leaves_every_list_which_is_refilled(model):
     assert model.recommend(0)["item"][0] == top
 
 
+def test_a_forgotten_user_is_nobodys_neighbour():
+    model = matinee.train(worlds.log("user,item a,1 b,1 b,2 c,3"), "user-knn")
+    assert model.recommend("a", 1)["reason"][0] == "Because you liked 1"
+    model.forget("b")
+    assert model.recommend("a", 1)["reason"][0] == "Popular with everyone"
+
+
 def test_ignored_picks_sink(model):
     top = model.recommend(0)["item"][0]
     model.add_events([{"user": 0, "item": top, "type": "shown"}] * 8)

@@ -119,6 +119,10 @@ class Model(Settings):
         """After likes that came since training. Only models of what is popular just now change."""
         return self
 
+    def forgetting(self, users: Indices) -> Model:
+        """Without these trained users. Only a model that answers from other people's own histories changes."""
+        return self
+
     def changed(self, **learned: Any) -> Self:
         """A copy with some of what was learned replaced. The rest is shared."""
         other = self.model_copy()

@@ -15,7 +15,7 @@ from matinee.kernels import products
 from matinee.kernels.neighbours import Columns, Measure
 from matinee.kernels.types import Floats, Indices, Sparse, row_sums
 from matinee.models import similarity
-from matinee.models.base import Ranges
+from matinee.models.base import Model, Ranges
 from matinee.models.history import HistoryModel, LinkedItems, times, zero_as_nan
 from matinee.models.ratings.voting import Centre, Electorate
 from matinee.workers import Workers
@@ -127,6 +127,11 @@ class UserKNN(Neighbourhood):
         self._columns = Columns.of(vectors.transposed())
         self._measure = similarity.measure_for(vectors, self.measure == "jaccard", self.shrinkage)
         self._likes = self.training_matrix(events).take(pool)
+
+    def forgetting(self, users: Indices) -> Model:
+        places, discounts = self._place[users], self._measure.discounts.copy()
+        discounts[places[places >= 0]] = np.nan
+        return self.changed(measure=self._measure._replace(discounts=discounts))
 
     def _neighbours(self, queries: Queries) -> tuple[Sparse, Sparse]:
         return queries.once_for(self._likes, lambda: self._search(queries), self.recency, self.disliked)

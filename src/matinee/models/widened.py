@@ -27,6 +27,9 @@ class Widened(Model):
     def _fit(self, data: Dataset, workers: Workers) -> None:
         raise TypeError("Fit the model inside.")
 
+    def forgetting(self, users: Indices) -> Model:
+        return self.changed(inner=self._inner.forgetting(users))
+
     def _narrowed(self, queries: Queries) -> Queries:
         def compute() -> Queries:
             old = queries.history.items < self._known

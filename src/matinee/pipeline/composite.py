@@ -46,6 +46,9 @@ class Composite(Model):
     def with_votes(self, votes: Votes) -> Model:
         return self._mapped(lambda part: part.with_votes(votes))
 
+    def forgetting(self, users: Indices) -> Model:
+        return self._mapped(lambda part: part.forgetting(users))
+
     @property
     def cites_events(self) -> bool:
         return any(part.cites_events for part in self.parts.values())

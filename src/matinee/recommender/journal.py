@@ -29,8 +29,8 @@ def tables_of(live: Live) -> dict[str, pl.DataFrame]:
 
 
 def replay(tables: dict[str, pl.DataFrame], live: Live) -> None:
-    if "forgotten" in tables:
-        live.forgotten.update(tables["forgotten"]["id"])
+    for user in tables["forgotten"]["id"] if "forgotten" in tables else ():
+        live.forget(user)
     if "listed" in tables:
         live.list_items(tables["listed"])
     if "described" in tables:

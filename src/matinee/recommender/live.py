@@ -155,6 +155,7 @@ class Live:
                 shelf = shelf.extended(shelf.data.with_items(_upserted(*self._waiting)))
             if self._stale:
                 model, available, self._trending, self._counted = shelf.model, self._available(shelf), None, 0
+                model = model.forgetting(shelf.data.users.find(list(self.forgotten))) if self.forgotten else model
                 self._waiting, self._stale = [], False
             if self._counted < len(self._votes):
                 votes = self._ballot(shelf, self._counted)
