@@ -45,6 +45,11 @@ def test_a_view_does_not_overwrite_a_rating(model):
     assert model.recommend(0).equals(before)
 
 
+def test_a_view_is_not_called_a_like(model):
+    model.add_events([{"user": "ann", "item": 45, "type": "view"}])
+    assert "Because you looked at Film 45 (1953)" in model.recommend("ann")["reason"]
+
+
 def test_a_new_title_reaches_those_it_suits(model):
     model.add_items([HORROR])
     assert "new" in model.recommend(likes=[41, 42])["item"]

@@ -18,6 +18,7 @@ from matinee.recommender.titles import Titles
 class Frames:
     def __init__(self, data: Dataset, titles: Titles) -> None:
         self._data, self._titles = data, titles
+        self._look = np.float32(data.feedback.look if data.feedback.rated else np.nan)
 
     @cached_property
     def _names(self) -> tuple[list[str], list[str]]:
@@ -46,8 +47,7 @@ class Frames:
         return [appeal if event < 0 else self.because(queries.history, event) for event, appeal in found]
 
     def because(self, history: Events, event: int) -> str:
-        looked = history.feedback.rated and history.values[event] == np.float32(history.feedback.look)
-        verb = "looked at" if looked else "liked" if history.liked[event] else "have seen"
+        verb = "looked at" if history.values[event] == self._look else "liked" if history.liked[event] else "have seen"
         return f"Because you {verb} {self._names[1][history.items[event]]}"
 
     def explained(

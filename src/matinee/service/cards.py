@@ -6,6 +6,7 @@ import base64
 import secrets
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -59,6 +60,7 @@ def cards(present: Present, queries: Queries, picks: Picks, reasons: Reasons | N
     return lists
 
 
+@lru_cache(1 << 16)
 def _code(text: str) -> bytes:
     return (zlib.crc32(text.encode()) & 0xFFFF).to_bytes(2)
 
