@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
+import platform
 import subprocess
 import sys
 import threading
@@ -196,6 +198,8 @@ def _settle() -> None:
     gc.unfreeze()
     gc.collect()
     gc.freeze()
+    if platform.libc_ver()[0] == "glibc":  # It would keep the freed memory, and the process would seem to grow.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def moment_for(model: Recommender, user: str | None) -> float:
