@@ -86,6 +86,9 @@ class Queries:
         own = (self.moments[rows], self.users[rows], self.unchanged[rows], self.traits.take(rows))
         return Queries(history, *own, self.unordered, self.tastes, self.repeats)
 
+    def with_repeats(self, repeats: bool | None) -> Queries:
+        return self if repeats is None else replace(self, repeats=repeats)
+
     def without_each(self, events: Offsets) -> Queries:
         """For each of some `events` of the histories, its query without it."""
         rows = self.history.indptr.searchsorted(events, side="right") - 1

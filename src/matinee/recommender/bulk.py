@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -37,8 +36,7 @@ def lists(
     size = present.model.batch_size(len(shelf.data.items))
 
     def ask(rows: slice) -> tuple[Queries, Picks]:
-        queries = live.queries(shelf, names[rows], users[rows], moments[rows])
-        queries = queries if rules.repeats is None else replace(queries, repeats=rules.repeats)
+        queries = live.queries(shelf, names[rows], users[rows], moments[rows]).with_repeats(rules.repeats)
         return queries, lister.lists(queries, n, shape)
 
     for chunk in batches(len(names), size * max(1, _FRAME_ROWS // (n * size))):

@@ -80,8 +80,8 @@ class Request(NamedTuple):
         shelf, data = present.shelf, present.shelf.data
         index, moment = data.users.find([name or ""]), np.array([asking.seconds(who.get("at"))])
         query = live.queries(shelf, pl.Series([name], dtype=pl.String), index, moment)
-        query = asking.with_additions(query, _additions(shelf, who))
-        changes: dict[str, Any] = {} if repeats is None else {"repeats": repeats}
+        query = asking.with_additions(query, _additions(shelf, who)).with_repeats(repeats)
+        changes: dict[str, Any] = {}
         if tastes := who.get("tastes"):
             changes["tastes"] = asking.stated_tastes(tastes, data)
         if attributes := who.get("attributes"):

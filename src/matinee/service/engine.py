@@ -13,7 +13,6 @@ import sys
 import threading
 import time
 from collections import OrderedDict
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -218,7 +217,7 @@ def _lists(model: Recommender, users: list[str], n: int) -> list[list[Card]]:
     if plain := [user for user in users if user not in found]:
         moments = np.array([moment_for(model, user) for user in plain])
         queries = model.live.queries(shelf, pl.Series(plain, dtype=pl.String), shelf.data.users.find(plain), moments)
-        queries = queries if model.rules.repeats is None else replace(queries, repeats=model.rules.repeats)
+        queries = queries.with_repeats(model.rules.repeats)
         picks = present.lister.lists(queries, length, within(shelf.facets.shape(model.rules), present.available))
         found |= zip(plain, cards.cards(present, queries, picks), strict=True)
     return [found[user] for user in users]

@@ -8,7 +8,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from matinee.data.reading.additions import Event
 from matinee.recommender import folder
 from matinee.recommender.api import load
 from matinee.service.store import Change, Numbered, Store
@@ -71,17 +70,18 @@ class Replica:
     def _apply(self, run: list[Change]) -> None:
         model, (kind, arrived, *_) = self.recommender, run[0]
         if kind == "event":
-            model.live.record([Event._make(change[2:7]) for change in run], arrived)
+            model.live.record([change.event for change in run], arrived)
         elif kind == "item":
             model.add_items([{**change.content, "item": change.item} for change in run])
         elif kind == "user":
             model.add_users([{**change.content, "user": change.user} for change in run])
         elif kind == "withdraw":
             model.live.withdraw(str(change.item) for change in run)
-        for change in run if kind in ("forget", "retract") else ():
-            if kind == "forget":
+        elif kind == "forget":
+            for change in run:
                 model.live.forget(str(change.user))
-            else:
+        elif kind == "retract":
+            for change in run:
                 model.live.retract(str(change.user), change.item)
 
     def follow(self, store: Store) -> None:

@@ -14,7 +14,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from matinee.data.ids import Ids
-from matinee.data.reading.additions import Event, event_value
+from matinee.data.reading.additions import event_value
 from matinee.errors import MatineeError
 from matinee.kernels.types import Sparse, offsets
 from matinee.recommender import api
@@ -93,7 +93,7 @@ def _retrain(
 def _liked(changes: list[Numbered], model: Recommender) -> dict[str, set[str]]:
     wanted: dict[str, set[str]] = {}
     scale = model.data.feedback
-    for event in (Event._make(change[2:7]) for _, change in changes if change.kind == "event"):
+    for event in (change.event for _, change in changes if change.kind == "event"):
         try:
             value = event_value(event, model.data)
         except MatineeError:

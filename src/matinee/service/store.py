@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from matinee.data.reading.additions import Event
 from matinee.errors import MatineeError
 from matinee.extras import optional
 
@@ -63,6 +64,10 @@ class Change(NamedTuple):
     @classmethod
     def of(cls, kind: str, body: Any = None, user: str | None = None, item: str | None = None) -> Change:
         return cls(kind, time.time(), user, item, body=None if body is None else json.dumps(body))
+
+    @property
+    def event(self) -> Event:
+        return Event(str(self.user), str(self.item), self.rating, self.type, self.timestamp)
 
     @property
     def content(self) -> Any:
