@@ -63,7 +63,9 @@ def test_repeats_bring_back_the_staples():
         for item in (user % 50, (user * 7 + 3) % 50, int(rng.integers(50, 200)))
     ]
     model = matinee.train(pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row"), repeats=True)
-    assert set(model.recommend(1, n=2)["item"]) == {"1", "10"}
+    picks = model.recommend(users=range(150), n=2).cast({"user": int, "item": int})
+    staples = picks.filter((pl.col("item") == pl.col("user") % 50) | (pl.col("item") == (pl.col("user") * 7 + 3) % 50))
+    assert staples.height >= 0.97 * picks.height
 
 
 @pytest.mark.parametrize("kind", ["last events", "replay"])

@@ -15,6 +15,7 @@ from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels.types import Mask, Offsets, Sparse
+from matinee.kernels.votes import count_before
 
 AHEAD = 5
 """A visit is a success if its list holds liked items from this many of the user's next events."""
@@ -48,6 +49,17 @@ class Splitter:
         fresh = np.ones(len(self.events.items), np.bool_) if repeats else self.events.firsts()
         self.places = np.flatnonzero(fresh)
         self.targets = self.events.keep(fresh)
+        self._in_baskets = repeats and data.timed
+
+    def _openings(self, places: Offsets) -> Offsets:
+        """For places in `targets`, where their basket begins: with repeats, the user's first event at that instant.
+
+        Nobody asks in the middle of a basket. Such visits would teach that what was just bought does not come again.
+        """
+        if not self._in_baskets:
+            return places
+        indptr, times = self.targets.indptr, self.targets.times
+        return count_before(indptr, times, places.searchsorted(indptr), times[places])
 
     def last_events(self, visits: int, depth: int, skip: int = 0) -> Trial:
         """Hide up to `depth` + `skip` of some users' last events, and visit before every few of the first `depth`."""
@@ -58,6 +70,7 @@ class Splitter:
         hidden[drawn[np.cumsum(per_user[drawn]) > visits]] = 0
         starts = stops - hidden
         moments = np.concatenate([(starts + step)[step < hidden] for step in range(0, depth, AHEAD)])
+        moments, starts[hidden > 0] = np.unique(self._openings(np.sort(moments))), self._openings(starts[hidden > 0])
         cuts = np.where(hidden > 0, np.append(self.places, 0)[starts], self.events.indptr[1:])
         return self._trial(np.arange(len(self.events.items)) < np.repeat(cuts, self.events.lengths), moments)
 
@@ -69,6 +82,7 @@ class Splitter:
         else:
             kept = np.repeat(self.rng.random(events.height) < share, events.lengths)
         later = np.flatnonzero(~kept[self.places])
+        later = later[self._openings(later) == later]
         users = targets.indptr.searchsorted(later, side="right") - 1
         arrives = np.diff(users, prepend=-1) != 0
         returns = arrives | (np.diff(targets.times[later], prepend=0) > SITTING)
