@@ -31,7 +31,7 @@ def test_gram_matrix(seed, height, width, density, binary):
     table = (rng.random((height, width)) < density * rng.random(width)).astype(np.float32)
     table *= 1 if binary else rng.integers(1, 4, table.shape)
     rows, gram = Sparse.from_dense(table), np.zeros((height, height), np.float32)
-    gram_rows(rows, 0, Columns.of(rows.transposed()), gram)
+    gram_rows(rows, Columns.of(rows.transposed()), gram)
     np.testing.assert_array_equal(gram, table @ table.T)
 
 

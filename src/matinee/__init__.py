@@ -14,6 +14,7 @@ from matinee.errors import MatineeError
 
 if TYPE_CHECKING:
     from matinee import models
+    from matinee.cluster.connection import Cluster
     from matinee.data.dataset import Dataset
     from matinee.data.reading.log import read
     from matinee.data.summary import inspect
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Auto",
+    "Cluster",
     "Dataset",
     "MatineeError",
     "Mixed",
@@ -51,6 +53,7 @@ __all__ = [
 # Imported on first use, so that `matinee --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Auto": "pipeline.auto",
+    "Cluster": "cluster.connection",
     "Dataset": "data.dataset",
     "Mixed": "pipeline.hybrids",
     "Ratings": "pipeline.blend",

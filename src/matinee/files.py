@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,19 +15,46 @@ from matinee.errors import MatineeError
 
 PARTIAL = ".partial"
 
+_unfinished: set[Path] = set()
+
+
+@contextmanager
+def scratch(path: Path) -> Iterator[Path]:
+    """A file or folder that is removed afterwards, or by `discard_unfinished`."""
+    _unfinished.add(path)
+    try:
+        yield path
+    finally:
+        remove(path)
+        _unfinished.discard(path)
+
+
+def discard_unfinished() -> None:
+    """For a process that ends without unwinding."""
+    for path in list(_unfinished):
+        remove(path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` once it is complete and on disk."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
-    try:
+    with scratch(draft_of(path)) as draft:
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.replace(path)
-        _sync_folder(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
+        sync(path.parent)
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -36,7 +64,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise MatineeError(f"{path} cannot be read as TOML: {error}") from None
 
 
-def _sync_folder(folder: Path) -> None:
+def sync(folder: Path) -> None:
     if os.name == "posix":
         handle = os.open(folder, os.O_RDONLY)
         try:

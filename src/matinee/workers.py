@@ -108,11 +108,8 @@ class Workers:
 
     def split(self, cumulative_cost: NDArray[Any], block_cost: float) -> list[slice]:
         """Runs of rows that cost about the same, at most `block_cost` each, and equally many per thread."""
-        total = float(cumulative_cost[-1])
-        count = self.threads * max(1, int(np.ceil(total / block_cost / self.threads)))
-        inner = np.searchsorted(cumulative_cost, np.linspace(0, total, count + 1)[1:-1])
-        edges = np.unique([0, *inner, len(cumulative_cost) - 1]).tolist()
-        return [slice(start, stop) for start, stop in pairwise(edges)]
+        rounds = max(1, int(np.ceil(float(cumulative_cost[-1]) / block_cost / self.threads)))
+        return even_runs(cumulative_cost, self.threads * rounds)
 
     def track(self, description: str, steps: Sequence[T]) -> Iterable[T]:
         return self._progress(description, steps) if self._progress else steps
@@ -120,6 +117,13 @@ class Workers:
     def parallel_blas(self) -> AbstractContextManager[Any]:
         """Lends all threads to BLAS, for one large factorisation."""
         return _blas().limit(limits=self.threads)
+
+
+def even_runs(cumulative_cost: NDArray[Any], count: int) -> list[slice]:
+    """At most `count` runs of rows that cost about the same."""
+    inner = np.searchsorted(cumulative_cost, np.linspace(0, float(cumulative_cost[-1]), count + 1)[1:-1])
+    edges = np.unique([0, *inner, len(cumulative_cost) - 1]).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def batches(stop: int, size: int, start: int = 0) -> list[slice]:

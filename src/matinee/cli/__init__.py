@@ -13,9 +13,12 @@ import typer
 import matinee
 from matinee.cli import compare, demo, describe, embeddings, lists, onboard, serve, stars, train, why
 from matinee.cli.flags import spread
+from matinee.cli.stopping import promptly
 from matinee.errors import MatineeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+# A server ends in its own time, once it has answered what it has begun.
+_SERVERS = (demo.demo, serve.serve)
 for command in (
     *(demo.demo, describe.inspect, train.train, lists.recommend, lists.similar),
     *(serve.serve, serve.retrain),
@@ -23,7 +26,7 @@ for command in (
     *(onboard.onboard, why.explain, why.audit),
     *(stars.predict, stars.preferences, embeddings.embeddings, describe.models),
 ):
-    app.command()(command)
+    app.command()(command if command in _SERVERS else promptly()(command))
 
 
 def _version(wanted: bool) -> None:

@@ -93,6 +93,7 @@ def _show(found: Comparison) -> None:
 
 
 @flags.reading_flags()
+@flags.clustered
 def tune(
     events: flags.Events,
     model: Annotated[str, Option(metavar="NAME|FILE.toml", help="The model to tune.")],
@@ -106,6 +107,7 @@ def tune(
     seed: Annotated[int | None, Option(metavar="N", help="Seed for everything random.")] = None,
     threads: flags.Threads = None,
     *,
+    cluster: Any,
     reading: dict[str, Any],
 ) -> None:
     """Search a model's settings on validation data, and write the best for `train --model`."""
@@ -120,7 +122,8 @@ def tune(
         gains.append(best)
 
     settings: dict[str, Any] = flags.assignments(changes, "--set") | ({} if seed is None else {"seed": seed})
-    data, budget = matinee.read(events, items, users, **reading), dict[str, Any](seconds=seconds, runs=runs)
+    data = (cluster or matinee).read(events, items, users, **reading)
+    budget = dict[str, Any](seconds=seconds, runs=runs, cluster=cluster)
     try:
         matinee.tune(data, model, out=out, measure=measure, threads=threads, report=report, **budget, **settings)
     except KeyboardInterrupt:

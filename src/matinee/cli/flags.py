@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 from typer import Argument, Option
 
+import matinee
 from matinee.data.reading.options import Options
 from matinee.errors import MatineeError
 
@@ -21,9 +23,23 @@ Count = Annotated[int, Option("-n", metavar="N", help="Length of each list.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write to a .csv, .parquet or .jsonl file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
+Address = Annotated[
+    str | None, Option("--cluster", metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, or local to start one.")
+]
 
 # What a file of visits or a history can need.
 REQUEST_FILE = ("user_col", "item_col", "rating_col", "time_col", "dates", "decimal", "encoding", "skip_bad_rows")
+
+
+def clustered(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flag `--cluster`. It receives the connection, or None, as `cluster`."""
+
+    @wraps(command)
+    def wrapped(cluster: str | None, **arguments: Any) -> None:
+        with matinee.Cluster(cluster) if cluster else nullcontext() as joined:
+            command(**arguments, cluster=joined)
+
+    return _with_flags(wrapped, command, "cluster", [_parameter("cluster", Address)])
 
 
 def reading_flags(*only: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

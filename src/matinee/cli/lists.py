@@ -15,6 +15,7 @@ from matinee.errors import MatineeError
 @flags.reading_flags(*flags.REQUEST_FILE)
 @flags.group("person", Person)
 @flags.group("shaping", ListRules)
+@flags.clustered
 def recommend(
     folder: flags.Folder,
     visits: Annotated[str | None, Option(metavar="FILE", help="A table of user and, optionally, timestamp.")] = None,
@@ -27,6 +28,7 @@ def recommend(
     *,
     person: Person,
     shaping: ListRules,
+    cluster: Any,
     reading: dict[str, Any],
 ) -> None:
     """Recommend items to one person, or to many."""
@@ -40,7 +42,9 @@ def recommend(
     model = matinee.load(folder)
     if visits or everyone:
         table = open_table(visits, Options(**reading)) if visits else None
-        lists = model.recommend_batches(n=n, visits=table, reasons=reasons, threads=threads, **shaping.keywords())
+        lists = model.recommend_batches(
+            n=n, visits=table, reasons=reasons, threads=threads, cluster=cluster, **shaping.keywords()
+        )
         output.deliver(lists, out, as_json)
         terminal.note_skipped(table.skipped if table else 0)
         return
@@ -50,6 +54,7 @@ def recommend(
     output.deliver([picks], out, as_json, hidden=("user", "newcomer"))
 
 
+@flags.clustered
 def similar(
     folder: flags.Folder,
     item: Annotated[str | None, Argument(help="An id or a title.")] = None,
@@ -59,6 +64,8 @@ def similar(
     out: flags.Out = None,
     as_json: flags.Json = False,
     threads: flags.Threads = None,
+    *,
+    cluster: Any,
 ) -> None:
     """List the items most like one item, or like each."""
     from matinee.cli import output
@@ -68,6 +75,6 @@ def similar(
     output.check_destination(out)
     model = matinee.load(folder)
     if item is None:
-        output.deliver(model.similar_batches(n, threads=threads, where=where), out, as_json)
+        output.deliver(model.similar_batches(n, threads=threads, cluster=cluster, where=where), out, as_json)
     else:
         output.deliver([model.similar(item, n, where=where)], out, as_json, hidden=("seed",))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -79,10 +78,11 @@ def _write_lines(frames: Iterator[pl.DataFrame], path: Path) -> None:
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     """Frames are made here, where Ctrl-C and errors reach us, and parked on disk for Polars to stream."""
-    with TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
+    with files.scratch(files.draft_of(path)) as folder:
+        folder.mkdir()
         parts = []
         for number, frame in enumerate(frames):
-            parts.append(Path(folder, f"{number}.parquet"))
+            parts.append(folder / f"{number}.parquet")
             frame.write_parquet(parts[-1], compression="lz4")
         pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
 

@@ -14,6 +14,7 @@ from matinee.errors import MatineeError
 
 @flags.reading_flags(*flags.REQUEST_FILE)
 @flags.group("person", Person)
+@flags.clustered
 def predict(
     folder: flags.Folder,
     pairs: Annotated[str | None, Argument(help="A table of user, item and, optionally, timestamp.")] = None,
@@ -24,6 +25,7 @@ def predict(
     as_json: flags.Json = False,
     threads: flags.Threads = None,
     *,
+    cluster: Any,
     person: Person,
     reading: dict[str, Any],
 ) -> None:
@@ -39,12 +41,12 @@ def predict(
     output.check_destination(out)
     model = matinee.load(folder)
     if everything:
-        output.deliver(model.predict_batches(keep_known=keep_known, threads=threads), out, as_json)
+        output.deliver(model.predict_batches(keep_known=keep_known, threads=threads, cluster=cluster), out, as_json)
     elif item:
         output.deliver([model.predict(items=item, **person.request(model, reading))], out, as_json, hidden=("user",))
     else:
         table = open_table(pairs, Options(**reading))
-        output.deliver([model.predict(table, threads=threads)], out, as_json)
+        output.deliver([model.predict(table, threads=threads, cluster=cluster)], out, as_json)
         terminal.note_skipped(table.skipped)
 
 

@@ -14,6 +14,7 @@ from matinee.cli.describe import show_summary
 
 
 @flags.reading_flags()
+@flags.clustered
 def train(
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
     events: Annotated[str | None, Argument(metavar="EVENTS", help="A log. A new site gives only --items.")] = None,
@@ -26,6 +27,7 @@ def train(
     seed: Annotated[int | None, Option(metavar="N", help="Seed for everything random.")] = None,
     threads: flags.Threads = None,
     *,
+    cluster: Any,
     reading: dict[str, Any],
 ) -> None:
     """Train a model on a log, and save it."""
@@ -41,7 +43,7 @@ def train(
         chosen = chosen.using(effort=effort)
     rules = standing_rules(model)
     check_target(out)
-    data = matinee.read(events, items, users, **reading)
+    data = (cluster or matinee).read(events, items, users, **reading)
     show_summary(data, full=False)
     with terminal.progress() as progress:
         trained = matinee.train(data, chosen, rules=rules, threads=threads, progress=progress)

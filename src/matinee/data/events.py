@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from matinee.data.feedback import Feedback
+from matinee.data.shards import Shards
 from matinee.kernels import histories
-from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse, offsets, spans
+from matinee.kernels.types import (
+    Doubles,
+    Floats,
+    Indices,
+    Mask,
+    Offsets,
+    Sparse,
+    bounds,
+    counts_of,
+    kept,
+    kept_offsets,
+    offsets,
+    spans,
+    totals_of,
+)
 from matinee.workers import Workers, batches
 
 
@@ -31,10 +48,20 @@ class Events:
         cls, users: Indices, items: Indices, values: Floats, times: Doubles, shape: tuple[int, int], feedback: Feedback
     ) -> Events:
         """From one entry per event, in any order. Events with equal times keep their order."""
-        indptr = offsets(np.bincount(users, minlength=shape[0]))
+        indptr = offsets(counts_of(users, shape[0]))
         order = histories.group(users, indptr)
         histories.sort_by_time(indptr, order, times)
         return cls(indptr, _taken(items, order), _taken(values, order), _taken(times, order), shape[1], feedback)
+
+    @classmethod
+    def empty(cls, height: int, width: int, feedback: Feedback) -> Events:
+        return cls(*Sparse.empty(height, width)[:3], np.empty(0), width, feedback)
+
+    @classmethod
+    def of_shards(cls, shards: Shards[Events]) -> Events:
+        items, values, times = (shards.stored(attrgetter(name)) for name in ("items", "values", "times"))
+        width, feedback = next(shards.results(attrgetter("width", "feedback")))
+        return cls(offsets(shards.joined(attrgetter("lengths"))), items, values, times, width, feedback)
 
     @property
     def height(self) -> int:
@@ -62,7 +89,15 @@ class Events:
         return Sparse(self.indptr, self.items, values.astype(np.float32, copy=False), self.width)
 
     def item_totals(self, values: NDArray[Any] | None = None) -> Floats:
-        return np.bincount(self.items, values, minlength=self.width).astype(np.float32)
+        if values is None:
+            return counts_of(self.items, self.width).astype(np.float32)
+        return totals_of(self.items, values.astype(np.float32, copy=False), self.width).astype(np.float32)
+
+    def debuts(self) -> Doubles:
+        """The time of each item's first event, or infinity."""
+        debuts = np.full(self.width, np.inf)
+        np.minimum.at(debuts, self.items, self.times)
+        return debuts
 
     def firsts(self) -> Mask:
         """Which events are the first of their user and item."""
@@ -77,8 +112,20 @@ class Events:
         return Events(self.indptr, self.items, values, self.times, self.width, self.feedback).keep(last)
 
     def keep(self, events: Mask) -> Events:
-        kept = np.flatnonzero(events)
-        return self.select(np.searchsorted(kept, self.indptr), kept)
+        items, values, times = (kept(column, events) for column in (self.items, self.values, self.times))
+        return Events(kept_offsets(self.indptr, events), items, values, times, self.width, self.feedback)
+
+    def take(self, rows: NDArray[Any]) -> Events:
+        """The given rows, where -1 stands for an empty one."""
+        return self.between(*bounds(self.indptr, rows))
+
+    def latest(self, count: int) -> Events:
+        """At most this many events of each row."""
+        if self.lengths.max(initial=0) <= count:
+            return self
+        older = np.maximum(self.lengths - count, 0)
+        runs = np.column_stack([older, self.lengths - older]).ravel()
+        return self.keep(np.repeat(np.tile([False, True], self.height), runs))
 
     def between(self, starts: Offsets, stops: Offsets) -> Events:
         """A row for each range of events. Ranges that follow one another need no copy."""
@@ -88,6 +135,12 @@ class Events:
 
     def select(self, indptr: Offsets, events: Offsets | slice) -> Events:
         return Events(indptr, self.items[events], self.values[events], self.times[events], self.width, self.feedback)
+
+
+def mean_of(shards: Shards[Events], values: Callable[[Events], NDArray[Any]]) -> float:
+    """The mean over all events, or zero."""
+    total, count = shards.total(lambda part: np.array([values(part).sum(dtype=np.float64), len(part.items)]))
+    return float(total / max(count, 1))
 
 
 def _taken(column: NDArray[Any], order: Offsets) -> NDArray[Any]:

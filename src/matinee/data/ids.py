@@ -47,9 +47,16 @@ class Ids:
     def _index(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names.to_list())}
 
+    @cached_property
+    def _kind(self) -> pl.Enum:
+        return pl.Enum(self.names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (self.names,)
+
     def find(self, names: Sequence[str] | pl.Series) -> Indices:
         """The index of each name, or -1 for an unknown one."""
         if not isinstance(names, pl.Series):
             return np.array([self._index.get(name, -1) for name in names], np.int32)
-        found = names.cast(pl.String).cast(pl.Enum(self.names), strict=False).to_physical()
+        found = names.cast(pl.String).cast(self._kind, strict=False).to_physical()
         return found.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)

@@ -11,7 +11,7 @@ import numpy as np
 from matinee.data.events import Events
 from matinee.data.feedback import Feedback
 from matinee.kernels import histories
-from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse, bounds
+from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ class Queries:
         return self.take(np.arange(rows.start, rows.stop))
 
     def take(self, rows: Offsets) -> Queries:
-        history = self.history.between(*bounds(self.history.indptr, rows))
+        history = self.history.take(rows)
         own = (self.moments[rows], self.users[rows], self.unchanged[rows], self.traits.take(rows))
         return Queries(history, *own, self.unordered, self.tastes, self.repeats)
 

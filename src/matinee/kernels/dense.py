@@ -2,11 +2,30 @@
 
 from __future__ import annotations
 
+import ctypes
+
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from matinee.kernels.types import Floats, Indices, Sparse, kernel, unsigned
 
 _TILE = 32
+
+
+def invert(matrix: Floats) -> bool:
+    """Invert the upper triangle of a positive definite matrix in place. Returns whether it was one.
+
+    SciPy's wrappers of these two calls hold the GIL, which would stall the other threads and Ctrl-C.
+    """
+    size, failed = ctypes.c_int(len(matrix)), ctypes.c_int(0)
+    for name in ("spotrf", "spotri"):
+        address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+        routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
+        # To LAPACK, which goes by columns, our upper triangle is the lower.
+        routine(b"L", ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(failed))
+        if failed.value:
+            return False
+    return True
 
 
 @kernel

@@ -59,11 +59,11 @@ def _add_dots(rows: Sparse, row: int, columns: Columns, slots: Indices, dots: Fl
 
 
 @kernel
-def gram_rows(rows: Sparse, start: int, columns: Columns, out: Floats) -> None:
-    """Add the dot products of the rows from `start` on with every row of the matrix to `out`."""
+def gram_rows(rows: Sparse, columns: Columns, out: Floats) -> None:
+    """Add the dot products of `rows` with every row of the matrix to `out`."""
     slots = np.empty(len(columns.packed) + 8, np.int32)
     for row in range(len(out)):
-        _add_dots(rows, start + row, columns, slots, out[row])
+        _add_dots(rows, row, columns, slots, out[row])
 
 
 @helper
@@ -73,10 +73,8 @@ def _similarity(dot: float, own: float, other: float, jaccard: bool, shrinkage: 
 
 
 @kernel
-def nearest(
-    rows: Sparse, start: int, sizes: Floats, skip: Indices, columns: Columns, measure: Measure, out: Sparse
-) -> None:
-    """For the rows from `start` on, the matrix's most similar rows other than `skip`, best first.
+def nearest(rows: Sparse, sizes: Floats, skip: Indices, columns: Columns, measure: Measure, out: Sparse) -> None:
+    """For each of `rows`, the matrix's most similar rows other than `skip`, best first.
 
     `out` has room for the same number of neighbours in each row, and its `indptr` is rewritten.
     """
@@ -86,12 +84,12 @@ def nearest(
     room = len(out.indices) // len(sizes)
     slots = np.empty(len(columns.packed) + 8, np.int32)
     dots, values, touched = np.zeros(width, np.float32), np.empty(width, np.float32), np.empty(width, np.int32)
-    for at in range(len(sizes)):
-        row, own, first = start + at, sizes[at], out.indptr[at]
+    for row in range(len(sizes)):
+        own, first = sizes[row], out.indptr[row]
         items, scores = out.indices[first : first + room], out.values[first : first + room]
         cells = _add_dots(rows, row, columns, slots, dots)
-        if skip[at] >= 0:
-            dots[skip[at]] = 0
+        if skip[row] >= 0:
+            dots[skip[row]] = 0
         if 8 * cells >= width:
             for other in range(width):
                 values[other] = _similarity(dots[other], own, others[other], jaccard, shrinkage) * discounts[other]
@@ -111,4 +109,4 @@ def nearest(
             found = select(values[:held], items, scores)
             for slot in range(found):
                 items[slot] = touched[items[slot]]
-        out.indptr[at + 1] = first + found
+        out.indptr[row + 1] = first + found

@@ -10,15 +10,21 @@ from matinee.kernels.types import Indices, Offsets, Sparse, kernel, unsigned
 
 @kernel
 def count_followers(
-    events: Sparse, users: Indices, starts: Offsets, places: Offsets, window: int, backward: float, out: Sparse
+    events: Sparse,
+    users: Indices,
+    starts: Offsets,
+    places: Offsets,
+    window: int,
+    backward: float,
+    room: int,
+    out: Sparse,
 ) -> None:
-    """For a run of items, the strongest others within `window` steps, each pair counting 1 / distance.
+    """For a run of items, the `room` strongest others within `window` steps, each pair counting 1 / distance.
 
     places[starts[i]:starts[i + 1]] are the events of item i. Pairs in reverse order count `backward` times
-    as much. `out` has room for the same number of followers in each row, and its `indptr` is rewritten.
+    as much. The `indptr` of `out` is rewritten.
     """
     indptr, items, weights, width = events
-    room = len(out.indices) // (len(starts) - 1)
     counts, values, touched = np.zeros(width, np.float32), np.empty(width, np.float32), np.empty(width + 1, np.int32)
     closeness = np.zeros(2 * window + 1, np.float32)
     for distance in range(1, window + 1):

@@ -64,7 +64,12 @@ class Sparse(NamedTuple):
 
     @classmethod
     def empty(cls, height: int, width: int) -> Sparse:
-        return cls(np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width)
+        return cls.with_room(height, width, 0)
+
+    @classmethod
+    def with_room(cls, height: int, width: int, room: int) -> Sparse:
+        """For a kernel to fill."""
+        return cls(np.zeros(height + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32), width)
 
     @classmethod
     def stack(cls, parts: list[Sparse]) -> Sparse:
@@ -74,6 +79,20 @@ class Sparse(NamedTuple):
             np.concatenate([part.values for part in parts]),
             parts[0].width,
         )
+
+    @classmethod
+    def side_by_side(cls, parts: list[Sparse]) -> Sparse:
+        if len(parts) == 1:
+            return parts[0]
+        firsts = offsets(np.array([part.width for part in parts])).tolist()
+        shifted = [part._replace(indices=part.indices + first) for part, first in zip(parts, firsts, strict=False)]
+        rows = cls.stack(shifted).take(np.arange(len(parts) * parts[0].height).reshape(len(parts), -1).T.ravel())
+        return cls(rows.indptr[:: len(parts)].copy(), rows.indices, rows.values, firsts[-1])
+
+    @classmethod
+    def of_rows(cls, columns: Indices, values: Floats, width: int) -> Sparse:
+        """From a table with equally many entries in each row."""
+        return cls(np.arange(len(columns) + 1) * columns.shape[1], columns.ravel(), values.ravel(), width)
 
     @property
     def height(self) -> int:
@@ -112,8 +131,25 @@ class Sparse(NamedTuple):
     def keep(self, entries: Mask) -> Sparse:
         if entries.all():
             return self
-        kept = np.flatnonzero(entries)
-        return Sparse(np.searchsorted(kept, self.indptr), self.indices[kept], self.values[kept], self.width)
+        return Sparse(
+            kept_offsets(self.indptr, entries), kept(self.indices, entries), kept(self.values, entries), self.width
+        )
+
+    def between(self, rows: slice) -> Sparse:
+        """A run of rows, without a copy."""
+        first, stop = self.indptr[rows.start], self.indptr[rows.stop]
+        indptr = self.indptr[rows.start : rows.stop + 1] - first
+        return Sparse(indptr, self.indices[first:stop], self.values[first:stop], self.width)
+
+    def columns(self, columns: Indices) -> Sparse:
+        """The given columns, numbered in that order."""
+        places = np.full(self.width, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        indices = places[self.indices]
+        return Sparse(self.indptr, indices, self.values, len(columns)).keep(indices >= 0)
+
+    def column_counts(self) -> Offsets:
+        return counts_of(self.indices, self.width)
 
     def take(self, rows: NDArray[Any]) -> Sparse:
         """The given rows, where -1 stands for an empty one."""
@@ -123,7 +159,7 @@ class Sparse(NamedTuple):
         return Sparse(indptr, self.indices[entries], self.values[entries], self.width)
 
     def transposed(self) -> Sparse:
-        indptr = offsets(np.bincount(self.indices, minlength=self.width))
+        indptr = offsets(self.column_counts())
         result = Sparse(indptr, np.empty_like(self.indices), np.empty_like(self.values), self.height)
         _fill_transposed(self, indptr.copy(), result)
         return result
@@ -153,6 +189,40 @@ def spans(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
     lengths = stops - starts
     indptr = offsets(lengths)
     return indptr, np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
+
+
+def kept(values: NDArray[Any], entries: Mask) -> NDArray[Any]:
+    """values[entries]. The quick way lists their places first, which for a long log takes too much memory."""
+    return values.compress(entries) if len(entries) < 1 << 24 else values[entries]
+
+
+@kernel
+def kept_offsets(indptr: Offsets, entries: Mask) -> Offsets:
+    """The offsets of the rows once only these entries are left."""
+    result = np.zeros(len(indptr), np.int64)
+    for row in range(len(indptr) - 1):
+        count = result[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            count += entries[unsigned(entry)]
+        result[row + 1] = count
+    return result
+
+
+@kernel
+def counts_of(keys: Indices, width: int) -> Offsets:
+    """Unlike `np.bincount`, this and `totals_of` make no 64-bit copies of their input."""
+    counts = np.zeros(width, np.int64)
+    for entry in range(len(keys)):
+        counts[unsigned(keys[entry])] += 1
+    return counts
+
+
+@kernel
+def totals_of(keys: Indices, values: Floats, width: int) -> Doubles:
+    totals = np.zeros(width)
+    for entry in range(len(keys)):
+        totals[unsigned(keys[entry])] += values[entry]
+    return totals
 
 
 @kernel

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
+from matinee.data.shards import Shard, Shards, transposed
 from matinee.kernels.als import solver
 from matinee.kernels.simd import aligned, padded
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
@@ -54,13 +55,15 @@ class ALS(VectorModel, HistoryModel):
     _unwhiten: Floats
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
-        by_user = self._extra(self.training_matrix(data.histories))
-        by_item = by_user.transposed()
+        plain = self.using()
+        by_user = data.shards(workers).map(lambda events: plain._extra(plain.training_matrix(events)))
+        by_item = transposed(by_user)
         width = padded(self.factors)  # The spare columns are zero, and stay so.
         users, items = aligned(by_user.height, width), aligned(by_item.height, width)
         users[:, : self.factors] = np.random.default_rng(self.seed).random((len(users), self.factors), np.float32) - 0.5
         users *= 0.1
-        ridge = self.regularisation or 1.2 * ((1 + self.confidence) * typical_audience(by_item.lengths)) ** 0.5
+        counts = by_item.joined(lambda part: part.lengths)
+        ridge = self.regularisation or 1.2 * ((1 + self.confidence) * typical_audience(counts)) ** 0.5
         # High confidence makes the systems harder to solve.
         steps = 1 + int(self.confidence > 8) + int(self.confidence > 80)
         white, balance = aligned(max(len(users), len(items)), width), np.eye(width)
@@ -70,9 +73,9 @@ class ALS(VectorModel, HistoryModel):
             stride = _OVERSHOOT if turn and not last else 1.0
             balance = _balance(user_gram, item_gram, ridge / 100)
             system = user_gram + ridge * np.linalg.inv(balance)
-            item_gram = _half_step(by_item, items, users, white, system, steps, stride, workers)
+            item_gram = _half_step(by_item, items, users, white, system, steps, stride)
             system = item_gram + ridge * balance
-            user_gram = _half_step(by_user, users, items, white, system, steps + last, stride, workers)
+            user_gram = _half_step(by_user, users, items, white, system, steps + last, stride)
         root, _ = _roots(system)
         self._users = users @ root
         self._set_items(white[: len(items)].copy())
@@ -88,6 +91,9 @@ class ALS(VectorModel, HistoryModel):
 
     def _embed(self, queries: Queries) -> Floats:
         """The stored vector where the history is the trained one, and otherwise one solved from the history."""
+        return queries.once_for(self._users, lambda: self._folded_in(queries), self.disliked, self.recency)
+
+    def _folded_in(self, queries: Queries) -> Floats:
         vectors = self._users[queries.users]
         changed = np.flatnonzero(~queries.unchanged | (self.recency < 1))
         if len(changed):
@@ -100,7 +106,7 @@ class ALS(VectorModel, HistoryModel):
         return vectors
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        return cosines(self.derived("plain items", self.embeddings), items)
+        return cosines(self, self.embeddings, items)
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         """The paper's decomposition: a score is a sum over the history of similarities as this user sees them."""
@@ -118,30 +124,30 @@ class ALS(VectorModel, HistoryModel):
 
 
 def _half_step(
-    extra: Sparse,
-    vectors: Floats,
-    fixed: Floats,
-    white: Floats,
-    system: Doubles,
-    steps: int,
-    stride: float,
-    workers: Workers,
+    extra: Shards[Sparse], vectors: Floats, fixed: Floats, white: Floats, system: Doubles, steps: int, stride: float
 ) -> Doubles:
     """Improve `vectors` in place, given the `fixed` side's regularised Gram matrix. Returns their own Gram matrix."""
     root, inverse = _roots(system)
-    width = len(root)
-    solve = solver(width)
-    workers.map(lambda rows: np.matmul(fixed[rows], inverse.T, out=white[rows]), batches(len(fixed), 8192))
+    width, white = len(root), white[: len(fixed)]
+    extra.workers.map(lambda rows: np.matmul(fixed[rows], inverse.T, out=white[rows]), batches(len(fixed), 8192))
 
-    def work(rows: slice) -> Doubles:
-        block = vectors[rows] @ root
-        solve(extra, rows.start, white, block, steps, stride)
-        solved = np.matmul(block, inverse, out=vectors[rows])
-        solved[np.abs(solved) < 1e-15] = 0  # Factors that regularisation kills would turn subnormal, and slow.
-        return (solved.T @ solved).astype(np.float64)
+    def improve(shard: Shard[Sparse]) -> tuple[Floats, Doubles]:
+        part, own = shard.part, np.require(vectors[shard.rows], requirements="W")
 
-    cost = (extra.indptr + np.arange(len(extra.indptr)) * (width // 2)) * width
-    return np.sum(workers.map(work, workers.split(cost, _BLOCK_COST)), axis=0)
+        def work(rows: slice) -> Doubles:
+            block = own[rows] @ root
+            solver(width)(part, rows.start, white, block, steps, stride)
+            solved = np.matmul(block, inverse, out=own[rows])
+            solved[np.abs(solved) < 1e-15] = 0  # Factors that regularisation kills would turn subnormal, and slow.
+            return (solved.T @ solved).astype(np.float64)
+
+        cost = (part.indptr + np.arange(len(part.indptr)) * (width // 2)) * width
+        return own, np.sum(shard.workers.map(work, shard.workers.split(cost, _BLOCK_COST)), axis=0)
+
+    gram = np.zeros((width, width))
+    for rows, (own, share) in zip(extra.ranges, extra.each(improve), strict=True):
+        vectors[rows], gram = own, gram + share
+    return gram
 
 
 def _balance(user_gram: Doubles, item_gram: Doubles, slack: float) -> Doubles:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from pydantic import Field
 
+from matinee import memory
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
 from matinee.data.votes import Votes
@@ -21,6 +22,9 @@ from matinee.workers import Workers
 
 # Scores held at once for a batch of queries: enough for a fast matrix product, few enough to stay in cache.
 BATCH_CELLS = 1 << 21
+
+FEWER_EVENTS = "train on fewer events or with --cluster"
+FEWER_ITEMS = "leave rarely used items out"
 
 Ranges = dict[str, tuple[float, float] | list[Any]]
 
@@ -77,6 +81,7 @@ class Model(Settings):
 
     def fit(self, data: Dataset, workers: Workers | None = None) -> Self:
         """Learn from `data`, forgetting any earlier fit."""
+        self.check_memory(data)
         for name in [name for name in vars(self) if name.startswith("_")]:
             del vars(self)[name]
         with workers or Workers() as ready:
@@ -87,6 +92,16 @@ class Model(Settings):
             if isinstance(values, np.ndarray) and values.dtype.kind == "f" and not np.isfinite(values.sum()):
                 raise MatineeError(f"{self.name} diverged. Raise its regularisation, or lower its rate or weights.")
         return self
+
+    def check_memory(self, data: Dataset) -> None:
+        memory.require(f"Training {self.name} on this log", self.needs(data))
+
+    def needs(self, data: Dataset) -> dict[str, float]:
+        """Roughly the bytes that a fit takes besides the data, by what would save them."""
+        needs = {FEWER_EVENTS: 28.0 * data.size / len(data.shards())}
+        if factors := getattr(self, "factors", 0):
+            needs["lower factors"] = 12.0 * factors * (len(data.users) + len(data.items))
+        return needs
 
     def score(self, queries: Queries, candidates: Indices | None = None) -> Floats:
         """A row per query, over all items or over its row of `candidates`. NaN means no opinion."""
@@ -156,6 +171,14 @@ class Model(Settings):
     def similarity(self, items: Indices, width: int) -> Floats:
         """How like each of `items` every item is. By default: the scores for someone who likes just that one."""
         return self._score(Queries.liking(items, width))
+
+    def alike(self, items: Indices, n: int, allowed: Mask | None) -> Picks:
+        """For each of `items`, the `n` others of the highest `similarity`."""
+        table = self.similarity(items, self._width)
+        table[np.arange(len(items)), items] = np.nan
+        if allowed is not None:
+            table[:, ~allowed] = np.nan
+        return Picks.best(table, n)
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         """What each history event adds to each pick's score: a row per event, a column per pick."""

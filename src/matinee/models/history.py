@@ -13,6 +13,10 @@ from matinee.data.queries import Queries
 from matinee.kernels import products
 from matinee.kernels.types import Floats, Indices, Sparse
 from matinee.models.base import Model
+from matinee.models.shortlists import Shortlisted, opinions, product
+
+# Pairs of items are counted among this many of a user's latest events, since they grow with the square.
+_PAIRED_EVENTS = 5000
 
 Disliked = Annotated[float, Field(ge=-1, le=1, description="Weight of a disliked item, where a liked one has 1.")]
 Amounts = Annotated[float, Field(ge=0, le=2, description="How much large amounts count; at 0 all are alike.")]
@@ -42,7 +46,7 @@ class HistoryModel(Model):
         return queries.once((*key, self.recency), lambda: queries.faded(plain, self.recency))
 
 
-class LinkedItems(HistoryModel):
+class LinkedItems(HistoryModel, Shortlisted):
     """Scores an item by its links from the items in the history."""
 
     _links: Sparse
@@ -50,8 +54,15 @@ class LinkedItems(HistoryModel):
     def _score(self, queries: Queries) -> Floats:
         return zero_as_nan(times(self.weights(queries), self._links))
 
+    def _shortlist(self, queries: Queries) -> Sparse:
+        return opinions(product(self.weights(queries), self._links))
+
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         return products.sparse_terms(self.weights(queries), self._links, picks)
+
+
+def paired(events: Events) -> Events:
+    return events.latest(_PAIRED_EVENTS)
 
 
 def times(weights: Sparse, matrix: Sparse) -> Floats:

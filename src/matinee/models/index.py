@@ -43,6 +43,11 @@ class Cells(NamedTuple):
         needed = np.take_along_axis(ranks, homes[best], axis=1)[best >= 0]
         return cls(centres, homes, int(np.quantile(needed, _RECALL)) + 1 if len(needed) else count)
 
+    def extended(self, vectors: Floats) -> Cells:
+        """With a home for each of the `vectors` that came since."""
+        gaps = np.vecdot(self.centres, self.centres) - 2 * vectors[len(self.homes) :] @ self.centres.T
+        return self._replace(homes=np.append(self.homes, gaps.argmin(axis=1).astype(np.int32)))
+
     def filled(self, vectors: Floats) -> Any:
         faiss = _faiss()
         centres = faiss.IndexFlatIP(vectors.shape[1])

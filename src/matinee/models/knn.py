@@ -16,8 +16,9 @@ from matinee.kernels.neighbours import Columns, Measure
 from matinee.kernels.types import Floats, Indices, Sparse, row_sums
 from matinee.models import similarity
 from matinee.models.base import Model, Ranges
-from matinee.models.history import HistoryModel, LinkedItems, times, zero_as_nan
+from matinee.models.history import HistoryModel, LinkedItems, paired, times, zero_as_nan
 from matinee.models.ratings.voting import Centre, Electorate
+from matinee.models.shortlists import Shortlisted, opinions, product
 from matinee.workers import Workers
 
 Shrinkage = Annotated[float, Field(ge=0, description="Added to the divisor, to distrust small overlaps.")]
@@ -51,6 +52,8 @@ class Neighbourhood(HistoryModel):
     _ratings: Events | None
 
     def _keep_ratings(self, data: Dataset) -> None:
+        if self.measure == "centred" and not self._compared(data.sample().histories).any():
+            raise MatineeError("measure=centred needs ratings or amounts that differ. Use cosine or jaccard.")
         self._ratings = data.histories if data.feedback.rated else None
 
     @property
@@ -76,14 +79,14 @@ class Neighbourhood(HistoryModel):
 
     def _vectors(self, events: Events) -> Sparse:
         values = self._compared(events)
-        if self.measure == "centred" and not values.any():
-            raise MatineeError("measure=centred needs ratings or amounts that differ. Use cosine or jaccard.")
         return events.matrix(values).keep(values != 0)
 
-    def _discounts(self, events: Events) -> Floats:
-        if not self.popularity_damping:
-            return np.ones(events.width, np.float32)
-        return np.maximum(events.item_totals(), 1) ** np.float32(-self.popularity_damping)
+    def _discounts(self, data: Dataset) -> Floats:
+        return np.maximum(data.audiences, 1) ** np.float32(-self.popularity_damping)
+
+    def needs(self, data: Dataset) -> dict[str, float]:
+        links = min(self.neighbours, len(data.items)) * np.count_nonzero(data.audiences)
+        return super().needs(data) | {"lower neighbours": 16.0 * links * isinstance(self, ItemKNN)}
 
 
 class ItemKNN(Neighbourhood, LinkedItems):
@@ -93,14 +96,12 @@ class ItemKNN(Neighbourhood, LinkedItems):
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         self._keep_ratings(data)
-        by_user = self._vectors(data.histories)
-        by_item = by_user.transposed()
-        discounts = self._discounts(data.histories)
-        measure = similarity.measure_for(by_item, self.measure == "jaccard", self.shrinkage, discounts)
-        self._links = similarity.nearest_others(by_item, by_user, measure, self.neighbours, workers)
+        vectors = data.shards(workers).map(paired).map(self.using()._vectors)
+        measure = (self.measure == "jaccard", self.shrinkage, self._discounts(data))
+        self._links = similarity.nearest_columns(vectors, self.neighbours, *measure)
 
 
-class UserKNN(Neighbourhood):
+class UserKNN(Neighbourhood, Shortlisted):
     """What the users with the most similar histories liked. They are found when the request comes."""
 
     name: ClassVar[str] = "user-knn"
@@ -121,12 +122,14 @@ class UserKNN(Neighbourhood):
         # One spare entry, so that user -1 has no place either.
         self._place = np.full(events.height + 1, -1, np.int32)
         self._place[pool] = np.arange(len(pool))
-        self._item_weights = np.sqrt(self._discounts(events))
-        vectors = self._vectors(events).take(pool)
+        self._item_weights = np.sqrt(self._discounts(data))
+        events = events.take(pool)
+        vectors = self._vectors(events)
         vectors = vectors.with_values(vectors.values * self._item_weights[vectors.indices])
         self._columns = Columns.of(vectors.transposed())
-        self._measure = similarity.measure_for(vectors, self.measure == "jaccard", self.shrinkage)
-        self._likes = self.training_matrix(events).take(pool)
+        jaccard = self.measure == "jaccard"
+        self._measure = similarity.measure_for(similarity.sizes(vectors, jaccard), jaccard, self.shrinkage)
+        self._likes = self.training_matrix(events)
 
     def forgetting(self, users: Indices) -> Model:
         places, discounts = self._place[users], self._measure.discounts.copy()
@@ -142,11 +145,14 @@ class UserKNN(Neighbourhood):
         own = queries.faded(self._compared(history) * self._item_weights[history.items], self.recency)
         sizes = similarity.sizes(own, self._measure.jaccard)
         skip = self._place[queries.users]
-        near = similarity.nearest(own, 0, sizes, skip, self._columns, self._measure, self.neighbours)
+        near = similarity.nearest(own, sizes, skip, self._columns, self._measure, self.neighbours)
         return own, near.normalised()
 
     def _score(self, queries: Queries) -> Floats:
         return zero_as_nan(times(self._neighbours(queries)[1], self._likes))
+
+    def _shortlist(self, queries: Queries) -> Sparse:
+        return opinions(product(self._neighbours(queries)[1], self._likes))
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         own, near = self._neighbours(queries)

@@ -68,7 +68,7 @@ class Node2Vec(ProfileModel):
         self._set_items(np.column_stack([vectors, prior]))
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        return cosines(self._tastes[:, :-1], items)
+        return cosines(self, lambda: self._tastes[:, :-1], items)
 
     def graph(self, data: Dataset) -> Sparse:
         """The nodes are the items, the users, the items' attributes, the users', and then any star levels."""

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Iterable
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
+from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels import histories
 from matinee.kernels.transitions import count_followers
-from matinee.kernels.types import Floats, Sparse, offsets
+from matinee.kernels.types import Floats, Indices, Offsets, Sparse, offsets
 from matinee.models.base import Ranges
 from matinee.models.history import Disliked, LinkedItems, Recency
-from matinee.models.similarity import BLOCK_COST, best_per_row
+from matinee.models.shortlists import best_of, summed
+from matinee.models.similarity import BLOCK_COST, PARTIAL_CELLS, affordable_links, filled
 from matinee.workers import Workers
+
+
+class Sequences(NamedTuple):
+    """A shard's weighted events and their users. places[starts[i]:starts[i + 1]] are the events of item i."""
+
+    events: Sparse
+    users: Indices
+    starts: Offsets
+    places: Offsets
 
 
 class Transitions(LinkedItems):
@@ -39,28 +52,49 @@ class Transitions(LinkedItems):
     window: int = Field(20, ge=1, le=1000, description="How many steps apart two events may be.")
     backward: float = Field(0.0, ge=0, le=1, description="Weight of pairs in reverse order; 1 ignores direction.")
     popularity_damping: float = Field(0.4, ge=0, le=2, description="Share of log popularity taken off each score.")
-    neighbours: int = Field(1000, ge=1, description="How many followers to keep for each item.")
+    neighbours: int | None = Field(
+        None, ge=1, description="How many followers to keep for each item; 1000, or fewer in a huge catalogue."
+    )
 
     _penalties: Floats
 
+    def _kept(self, data: Dataset) -> int:
+        return min(self.neighbours or affordable_links(1000, int(np.count_nonzero(data.audiences))), len(data.items))
+
+    def needs(self, data: Dataset) -> dict[str, float]:
+        links = np.minimum(data.audiences * 2 * self.window, self._kept(data)).sum()
+        return super().needs(data) | {"lower neighbours": 20.0 * links}
+
     def _fit(self, data: Dataset, workers: Workers) -> None:
-        events = data.histories
-        sequences, users = events.matrix(np.maximum(self._weigh(events), 0)), events.rows
-        counts = np.bincount(events.items, minlength=events.width)
-        starts = offsets(counts)
-        places = histories.group(events.items, starts)
+        plain, counts, kept = self.using(), data.audiences.astype(np.int64), self._kept(data)
+        shards = data.shards(workers).map(plain._sequences)
 
-        def work(block: slice) -> Sparse:
-            def fill(out: Sparse) -> None:
-                own = starts[block.start : block.stop + 1]
-                count_followers(sequences, users, own, places, self.window, self.backward, out)
+        def whole(parts: Iterable[Sequences], block: slice) -> Sparse:
+            return plain._followers(next(iter(parts)), block, kept)
 
-            return best_per_row(fill, block.stop - block.start, events.width, self.neighbours)
+        def from_shards(parts: Iterable[Sequences], block: slice) -> Sparse:
+            pairs = summed([plain._followers(part, block, len(counts)) for part in parts])
+            items, scores, _ = best_of(pairs, kept)
+            return Sparse.of_rows(items, scores, len(counts)).keep(items.ravel() >= 0)
 
-        blocks = workers.split(offsets(counts * 10 * self.window + self.neighbours * 10), BLOCK_COST)
-        links = Sparse.stack(workers.map(work, blocks))
-        self._links = links.with_values(np.log1p(links.values * 2))
+        if len(shards) == 1:
+            found = shards.across(whole, workers.split(offsets(10 * (counts * self.window + kept)), BLOCK_COST))
+        else:
+            cells = np.minimum(2 * counts * self.window, len(counts) * len(shards)) + kept
+            found = shards.across(from_shards, workers.split(offsets(cells), PARTIAL_CELLS))
+        self._links = Sparse.stack([links.with_values(np.log1p(links.values * 2)) for links in found])
         self._penalties = (self.popularity_damping * np.log1p(counts)).astype(np.float32)
+
+    def _sequences(self, events: Events) -> Sequences:
+        weighted = events.matrix(np.maximum(self._weigh(events), 0))
+        starts = offsets(weighted.column_counts())
+        return Sequences(weighted, events.rows, starts, histories.group(events.items, starts))
+
+    def _followers(self, part: Sequences, block: slice, most: int) -> Sparse:
+        own = part._replace(starts=part.starts[block.start : block.stop + 1])
+        room = int(np.minimum(np.diff(own.starts) * 2 * self.window, most).sum())
+        fill = partial(count_followers, *own, self.window, self.backward, most)
+        return filled(fill, block.stop - block.start, part.events.width, room)
 
     def weights(self, queries: Queries) -> Sparse:
         return super().weights(queries).normalised()
@@ -69,3 +103,7 @@ class Transitions(LinkedItems):
         scores = super()._score(queries)
         scores -= self._penalties
         return scores
+
+    def _shortlist(self, queries: Queries) -> Sparse:
+        listed = super()._shortlist(queries)
+        return listed.with_values(listed.values - self._penalties[listed.indices])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from typing import Literal, Self
@@ -17,6 +18,7 @@ from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.base import Model
 from matinee.models.index import Cells
 from matinee.models.picks import Picks
+from matinee.models.shortlists import is_wide
 from matinee.workers import Workers
 
 _TILE_CELLS = 1 << 17
@@ -54,7 +56,8 @@ class VectorModel(Model):
         return self._items if queries is None else self._embed(queries)
 
     def _set_items(self, vectors: Floats) -> None:
-        self._cells = None
+        cells = self.learned.get("cells")
+        self._cells = cells and cells.extended(vectors)
         self._items, self._lengths = vectors, np.sqrt(np.vecdot(vectors, vectors))
         self._order = np.argsort(-self._lengths, kind="stable").astype(np.int32)
         self._ranks = np.argsort(self._order).astype(np.int32)
@@ -83,10 +86,16 @@ class VectorModel(Model):
             picks.items[short], picks.scores[short], _ = self._exact(queries.take(short), n, allowed)
         return picks
 
+    @property
+    def _prunes(self) -> bool:
+        """Whether the catalogue is wide and most vectors are short, as those of a long tail are."""
+        longest, typical = self._lengths[self._order[[0, len(self._order) // 4]]]
+        return is_wide(len(self._order)) and bool(typical < longest / 10)
+
     def _exact(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
         """From the longest item vectors down, so a query is done once no shorter one could win."""
         # For a few queries, gathering the vectors in order would cost more than it saves.
-        if len(queries) < 16 or len(queries) * len(self._items) <= _TILE_CELLS:
+        if (len(queries) < 16 and not self._prunes) or len(queries) * len(self._items) <= _TILE_CELLS:
             return super().retrieve(queries, n, allowed)
         vectors, history = self._embed(queries), queries.history
         reach = np.sqrt(np.vecdot(vectors, vectors)) * np.float32(1.001)
@@ -112,8 +121,14 @@ def _has_faiss() -> bool:
     return find_spec("faiss") is not None
 
 
-def cosines(vectors: Floats, rows: Indices) -> Floats:
-    """Between some rows and all. A vector of zeros is like no other."""
+def cosines(model: Model, vectors: Callable[[], Floats], rows: Indices) -> Floats:
+    """Between some of a model's item `vectors` and all."""
+    units = model.derived("units", lambda: _units(vectors()))
+    return units[rows] @ units.T
+
+
+def _units(vectors: Floats) -> Floats:
+    """Of length one. A vector of zeros is like no other, and becomes NaN."""
     lengths = np.sqrt(np.vecdot(vectors, vectors))
     lengths[lengths == 0] = np.nan
-    return vectors[rows] / lengths[rows, None] @ vectors.T / lengths
+    return vectors / lengths[:, None]

@@ -45,6 +45,17 @@ class Widened(Model):
     def _score(self, queries: Queries) -> Floats:
         return self._padded(self._inner.score(self._narrowed(queries)))
 
+    def score(self, queries: Queries, candidates: Indices | None = None) -> Floats:
+        if candidates is None:
+            return self._score(queries)
+        return self._inner.score(self._narrowed(queries), np.where(candidates < self._known, candidates, np.int32(-1)))
+
+    def alike(self, items: Indices, n: int, allowed: Mask | None) -> Picks:
+        old = items < self._known
+        picks = self._inner.alike(items * old, n, None if allowed is None else allowed[: self._known])
+        picks.items[~old], picks.scores[~old] = -1, np.nan
+        return picks
+
     def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None) -> Picks:
         return self._inner.retrieve(self._narrowed(queries), n, None if allowed is None else allowed[: self._known])
 

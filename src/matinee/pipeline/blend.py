@@ -15,6 +15,7 @@ from matinee.kernels import trees
 from matinee.kernels.trees import Forest
 from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models import Model
+from matinee.models.base import FEWER_EVENTS
 from matinee.models.picks import Picks
 from matinee.models.ratings.biases import Biases
 from matinee.models.ratings.factors import FactorModel, require_ratings
@@ -22,7 +23,7 @@ from matinee.models.ratings.pairwise import PairModel
 from matinee.pipeline.circumstances import circumstances
 from matinee.pipeline.composite import Composite
 from matinee.pipeline.forest import Task, forest_of, grow
-from matinee.pipeline.members import Members, named
+from matinee.pipeline.members import Members, named, needs_of
 from matinee.workers import Workers
 
 # The weights are learned on about this many ratings, hidden a tenth of the log at a time.
@@ -49,6 +50,9 @@ class Ratings(PairModel, Composite):
     _audiences: Floats
     _weights: Floats
     _forest: Forest
+
+    def needs(self, data: Dataset) -> dict[str, float]:
+        return needs_of(self.models, data) | {FEWER_EVENTS: 100.0 * data.size}
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         require_ratings(self.name, data)

@@ -12,10 +12,14 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
 from matinee.data.votes import Votes
-from matinee.kernels.types import Floats, Indices
+from matinee.kernels.types import Floats, Indices, Mask, Sparse
 from matinee.models import Model
-from matinee.pipeline.audit import find_attacks, without
+from matinee.models.picks import Picks
+from matinee.models.shortlists import best_of, is_wide, summed
+from matinee.pipeline.audit import find_attacks
 from matinee.workers import Workers
+
+_SPARE = 50
 
 
 class Composite(Model):
@@ -30,9 +34,10 @@ class Composite(Model):
         """A copy in which each part is changed."""
 
     def fit(self, data: Dataset, workers: Workers | None = None) -> Self:
+        self.check_memory(data)
         attacks = find_attacks(data) if self.fake_accounts == "discount" else []
         suspects = np.unique(np.concatenate([np.empty(0, np.int32), *(attack.users for attack in attacks)]))
-        super().fit(without(data, suspects), workers)
+        super().fit(data.without(suspects), workers)
         self._suspects = suspects
         return self
 
@@ -78,6 +83,18 @@ class Composite(Model):
             likeness[np.arange(len(items)), items] = 0
             total += likeness * (weight / np.maximum(likeness.max(axis=1, keepdims=True), 1e-3))
         return np.where(total > 0, total, np.float32(np.nan))
+
+    def alike(self, items: Indices, n: int, allowed: Mask | None) -> Picks:
+        """In a wide catalogue, the same sum over just the best of each part."""
+        if not is_wide(self._width) or not (weights := self._likeness()):
+            return super().alike(items, n, allowed)
+
+        def scaled(name: str) -> Sparse:
+            others, likeness, _ = self.parts[name].alike(items, n + _SPARE, allowed)
+            likeness *= weights[name] / np.fmax(likeness[:, :1], np.float32(1e-3))
+            return Sparse.of_rows(others, likeness, self._width).keep(likeness.ravel() > 0)
+
+        return best_of(summed(list(map(scaled, weights))), n)
 
     def batch_size(self, width: int) -> int:
         return min(part.batch_size(width) for part in self.parts.values())

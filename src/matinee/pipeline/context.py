@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.data.dataset import Dataset
+from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels.candidates import MISSING, usual
 from matinee.kernels.types import Doubles, Floats, Indices, Offsets, row_sums
@@ -29,6 +30,13 @@ def _years(data: Dataset) -> Floats:
     return data.catalogue["year"].to_numpy() if "year" in data.catalogue else np.full(len(data.items), np.nan)
 
 
+def _surplus(events: Events) -> Floats:
+    """For each item, by how much its events lie above their users' means."""
+    values = events.values if events.feedback.rated else events.strengths
+    means = row_sums(events.indptr, values) / np.maximum(events.lengths, 1).astype(np.float32)
+    return events.item_totals(values - np.repeat(means, events.lengths))
+
+
 class Context(NamedTuple):
     """`facts` is items by `_FACTS`; `debuts` is each item's first event; `end` is the log's last."""
 
@@ -39,24 +47,17 @@ class Context(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset) -> Context:
-        events = data.histories
-        counts = events.item_totals()
-
-        def shrunk_mean(values: Floats) -> Floats:
-            prior = values.sum(dtype=np.float64) / max(len(values), 1)
-            return (events.item_totals(values) + _PRIOR_EVENTS * prior) / (counts + _PRIOR_EVENTS)
-
-        values = events.values if data.feedback.rated else events.strengths
-        values = values - np.repeat(row_sums(events.indptr, values) / np.maximum(events.lengths, 1), events.lengths)
+        shards, counts = data.shards(), data.audiences
+        total = max(counts.sum(dtype=np.float64), 1)
+        likes, surplus = shards.total(lambda events: np.stack([events.item_totals(events.liked), _surplus(events)]))
+        means = [
+            (own + _PRIOR_EVENTS * own.sum(dtype=np.float64) / total) / (counts + _PRIOR_EVENTS)
+            for own in (likes, surplus)
+        ]
         # A share of all events, so that it means the same after refitting on a longer log.
-        popularity = np.log((counts + 0.5) / max(counts.sum(), 1))
-        facts = np.stack(
-            [popularity, shrunk_mean(events.liked.astype(np.float32)), shrunk_mean(values), _years(data)], axis=1
-        )
-        debuts = np.full(len(counts), np.inf)
-        np.minimum.at(debuts, data.events.items, data.events.times)
-        unused = [np.log(0.5 / max(counts.sum(), 1)), events.liked.sum() / max(len(values), 1), 0, np.nan]
-        return cls(facts.astype(np.float32), debuts, data.newest, np.array(unused, np.float32))
+        facts = np.stack([np.log((counts + 0.5) / total), *means, _years(data)], axis=1)
+        unused = [np.log(0.5 / total), likes.sum(dtype=np.float64) / total, 0, np.nan]
+        return cls(facts.astype(np.float32), data.debuts, data.newest, np.array(unused, np.float32))
 
     def extended(self, data: Dataset) -> Context:
         """New items have the facts of one without events."""

@@ -17,7 +17,7 @@ from matinee.kernels.types import Floats, Indices, Mask, Offsets
 from matinee.models import ALS, EASE, Content, Model, Transitions, Trending
 from matinee.models.picks import Picks, Reasons
 from matinee.pipeline.composite import Composite
-from matinee.pipeline.members import Members, named
+from matinee.pipeline.members import Members, named, needs_of
 from matinee.pipeline.ranker import Ranker
 from matinee.pipeline.sources import Plan, View
 from matinee.pipeline.stage import Stage
@@ -34,6 +34,9 @@ _CANDIDATES, _VISITS, _SCORED = 50, 5_000, 100
 
 class Hybrid(Composite):
     models: Members = Field((), description="The models to combine; by default, chosen by what the log has.")
+
+    def needs(self, data: Dataset) -> dict[str, float]:
+        return needs_of(self.models or [model for model, _ in self._usual(data)], data)
 
     def _line_up(self, data: Dataset, per_model: str) -> tuple[list[Model], list[float]]:
         """The members, and the setting `per_model` or its default, which has a number for each."""
@@ -71,7 +74,7 @@ class Weighted(Hybrid, TwoStage):
         if self.weights:
             self._ranker, self._validation = Ranker.linear(shares / shares.sum()), None
         else:
-            teacher = Teacher(data, plans, self.repeats, self.seed, workers)
+            teacher = Teacher(data.sample(), plans, self.repeats, self.seed, workers)
             self._ranker, self._validation = teacher.teach(_VISITS, lambda linear, *_: linear, drop=False)
         self._stage = Stage.fit(plans, data, workers)
 

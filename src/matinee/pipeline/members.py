@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
+from matinee.data.dataset import Dataset
 from matinee.errors import MatineeError
 from matinee.models import Model
+from matinee.models.base import FEWER_EVENTS, FEWER_ITEMS
 
 _MOST = 24
 
@@ -33,6 +36,17 @@ def named(models: list[Model]) -> dict[str, Model]:
     """By name, where the second `als` is `als 2`."""
     earlier = [[other.name for other in models[:at]].count(model.name) for at, model in enumerate(models)]
     return {f"{model.name} {n + 1}" if n else model.name: model for model, n in zip(models, earlier, strict=True)}
+
+
+def needs_of(models: Iterable[Model], data: Dataset) -> dict[str, float]:
+    """What the models need when fitted in turn: each keeps about half of its peak, and none keeps the log's copies."""
+    needs: dict[str, float] = {}
+    for model in models:
+        for remedy, size in model.needs(data).items():
+            key = remedy if remedy in (FEWER_EVENTS, FEWER_ITEMS) else f"{remedy} of {model.name}"
+            earlier = needs.get(key, 0)
+            needs[key] = max(earlier, size) if remedy == FEWER_EVENTS else earlier + 0.6 * size
+    return needs
 
 
 Members = Annotated[Any, PlainValidator(_parse), PlainSerializer(_dump), WithJsonSchema({"type": "array"})]

@@ -25,6 +25,9 @@ from matinee.models import (
     WideDeep,
 )
 from matinee.models.ease import default_regularisation
+from matinee.models.history import typical_audience
+from matinee.models.shortlists import WIDE, is_wide
+from matinee.models.similarity import affordable_links
 from matinee.pipeline.personal import Demographic, Favourites
 from matinee.workers import Workers
 
@@ -32,7 +35,8 @@ RATINGS = "predicted rating"
 ESSENTIAL = ("popular", "trending", "demographic", "content", "als", RATINGS)
 """Never dropped: newcomers, live trends, new titles, similar items and stars need them, whatever validation says."""
 
-# A network learns nothing from fewer events than this that the other sources have not.
+# A network learns nothing from fewer events than this that the other sources have not. In a wide catalogue it
+# would have to score every item for each request, so there it is left out.
 _LEAST_FOR_NETWORKS = 10_000
 _SEARCHED, _RUNS = ("als", "user-knn", "item-knn"), 20
 
@@ -45,7 +49,7 @@ class Source(NamedTuple):
 class View(NamedTuple):
     """One way to ask a fitted model, with `settings` that change only how a history is weighed.
 
-    It proposes `quota` candidates, at least ten so that its own top ten can be measured, and scores all.
+    It proposes `quota` candidates, and scores all. Ten or more let its own top ten be measured.
     `prior` is its weight before the ranker has learned anything.
     """
 
@@ -78,7 +82,7 @@ class Plan(NamedTuple):
 
 
 def quick_rater() -> Model:
-    return PMF(factors=22, iterations=6)
+    return PMF(factors=22, iterations=6, index="exact")
 
 
 def _view(quota: int, prior: float, label: str = "", *, when: bool = True, **settings: Any) -> list[View]:
@@ -103,6 +107,25 @@ def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -
     return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
 
 
+def enlarged(plans: list[Plan], sample: Dataset, data: Dataset) -> list[Plan]:
+    """From plans that suit a sample of the users, those for the whole log."""
+    growth = (typical_audience(data.audiences) / typical_audience(sample.audiences)) ** 0.5
+
+    def grown(model: Model) -> Model:
+        if isinstance(model, ItemKNN):
+            return model.using(neighbours=affordable_links(model.neighbours, int(np.count_nonzero(data.audiences))))
+        if isinstance(model, EASE | ALS) and model.regularisation:
+            model = model.using(regularisation=model.regularisation * growth)
+        return model.using(dense_items=_dense_items(data)) if isinstance(model, EASE) else model
+
+    return plans if sample is data else [plan._replace(model=grown(plan.model)) for plan in plans]
+
+
+def _dense_items(data: Dataset) -> int:
+    """The exact solve is cubic in its items and is repeated for validation, so its size follows the log's."""
+    return int(np.clip(40 * data.size ** (1 / 3), 3000, 4000 if is_wide(len(data.items)) else 8000))
+
+
 def for_a_new_site(data: Dataset, repeats: bool) -> list[Plan]:
     """What works before there is any log: live trends, and descriptions."""
     content = [_plan("content", Content(repeats=repeats), _view(50, 1))] if data.terms.width else []
@@ -121,16 +144,14 @@ def _for_everyone(data: Dataset) -> list[Plan]:
 
 def _collaborative(data: Dataset) -> list[Plan]:
     """With times, order and trends decide a list. Without, these models do, and so they are always tuned."""
-    events, timed = data.histories, data.timed
-    tuned = not timed
+    events, timed, wide = data.sample().histories, data.timed, is_wide(len(data.items))
+    tuned, used = not timed, int(np.count_nonzero(data.audiences))
     dislikes = not events.liked.all()
-    ridge = default_regularisation(events.item_totals())
-    # The exact solve is cubic in its items and is repeated for validation, so its size follows the log's.
-    dense_items = int(np.clip(40 * len(events.items) ** (1 / 3), 3000, 8000))
+    ridge = default_regularisation(data.audiences)
     return [
         _plan(
             "ease",
-            EASE(disliked=1, regularisation=ridge, dense_items=dense_items),
+            EASE(disliked=1, regularisation=ridge, dense_items=_dense_items(data), max_items=WIDE),
             _view(20 if timed else 50, 0 if dislikes else 0.3),
             _view(30, 0.3, "liked", when=dislikes, disliked=-0.2),
             _view(30, 0.1, "amounts", when=bool(events.strengths.max() > 1), amounts=1),
@@ -140,16 +161,16 @@ def _collaborative(data: Dataset) -> list[Plan]:
         ),
         _plan(
             "als",
-            ALS(),
+            ALS(index="exact"),
             _view(15 if timed else 30, 0.2),
             ladders={"confidence": [0.5, 1.5, 4, 12, 36, 100], "factors": [16, 32, 64, 128]} if tuned else None,
         ),
-        _plan(RATINGS, quick_rater(), _view(10, 0.05, when=data.feedback.rated)),
+        _plan(RATINGS, quick_rater(), _view(0 if wide else 10, 0.05, when=data.feedback.rated)),
         _plan("user-knn", UserKNN(max_users=20_000), _view(20, 0.2)),
         _plan(
             "item-knn",
-            ItemKNN(neighbours=200, popularity_damping=0.1),
-            _view(10 if timed else 30, 0.1, recency=0.9 if timed else 1),
+            ItemKNN(neighbours=affordable_links(200, used), popularity_damping=0.1),
+            _view(10 if timed and not wide else 30, 0.1, recency=0.9 if timed else 1),
         ),
     ]
 
@@ -169,9 +190,9 @@ def _in_sequence(data: Dataset) -> list[Plan]:
 
 def _learned(data: Dataset, effort: str, ranker: str) -> list[Plan]:
     events, best = len(data.histories.items), effort == "best"
-    enough = events >= _LEAST_FOR_NETWORKS
+    enough = events >= _LEAST_FOR_NETWORKS and not is_wide(len(data.items))
     # Each network is fitted once for every hold-out, so its passes are rationed.
-    passes = int(np.clip(2_000_000 // events, 1, 5)) * (3 if best else 1)
+    passes = int(np.clip(2_000_000 // events, 2, 5)) * (3 if best else 1)
     towers = TwoTower(objective="softmax", epochs=passes, learning_rate=0.008)
     return [
         _plan("two-tower", towers, _view(40, 0.3, when=enough and effort != "quick")),

@@ -125,6 +125,7 @@ class Teacher:
             stage = Stage.fit(self.plans, trial.data, self.workers)
             taught += self._describe(stage, trial.only(~aside), thin=True)
             held_out += self._describe(stage, trial.only(aside), thin=False)
+            del stage, trial  # Or two sets of sources would be held while the next is fitted.
         return taught, held_out
 
     def _tune(self, trial: Trial) -> None:
@@ -147,10 +148,9 @@ class Teacher:
         def work(job: tuple[slice, np.random.Generator]) -> Visits:
             rows, rng = job
             queries, wanted = trial.queries[rows], trial.wanted.take(np.arange(rows.start, rows.stop))
-            tables = stage.tables(queries)
-            pool = stage.propose(tables, queries, None, self.repeats)
+            pool = stage.propose(queries)
             chosen = pool.keep(_thinned(pool, wanted, rng)) if thin else pool
-            return Visits(chosen, stage.features(tables, queries, pool, chosen).values, wanted)
+            return Visits(chosen, stage.features(queries, pool, chosen).values, wanted)
 
         return self.workers.map(work, list(zip(blocks, self.rng.spawn(len(blocks)), strict=True)))
 

@@ -46,16 +46,11 @@ class TwoStage(Composite):
     def batch_size(self, width: int) -> int:
         return self._stage.batch_size(width)
 
-    def _first_stage(self, queries: Queries) -> tuple[Floats, Sparse]:
-        def compute() -> tuple[Floats, Sparse]:
-            tables = self._stage.tables(queries)
-            return tables, self._stage.propose(tables, queries, None, self.repeating(queries))
-
-        return queries.once_for(self._stage, compute)
+    def _pool(self, queries: Queries) -> Sparse:
+        return queries.once_for(self._stage, lambda: self._stage.propose(queries))
 
     def _features(self, queries: Queries, items: Sparse) -> Features:
-        tables, pool = self._first_stage(queries)
-        return self._stage.features(tables, queries, pool, items)
+        return self._stage.features(queries, self._pool(queries), items)
 
     def _described(self, queries: Queries, candidates: Indices) -> tuple[Features, Indices]:
         """The features of rows of candidates, and each candidate's column among them."""
@@ -72,22 +67,17 @@ class TwoStage(Composite):
         return scores
 
     def _score(self, queries: Queries) -> Floats:
-        tables, pool = self._first_stage(queries)
-        scores = np.full(tables.shape[1:], np.nan, np.float32)
+        pool, scores = self._pool(queries), np.full((len(queries), queries.history.width), np.nan, np.float32)
         scores[pool.rows, pool.indices] = self._ranker.score(self._features(queries, pool).values)
         return scores
 
     def retrieve(self, queries: Queries, n: int, allowed: Mask | None = None) -> Picks:
-        (tables, pool), repeats = self._first_stage(queries), self.repeating(queries)
-
         def ranked(items: Sparse) -> Picks:
             return self._ranker.order(items, self._features(queries, items).values, n)[0]
 
-        picks = ranked(pool if allowed is None else self._stage.propose(tables, queries, allowed, repeats))
+        picks = ranked(self._pool(queries) if allowed is None else self._stage.propose(queries, allowed))
         # Deeper candidates come after the usual ones, so a long list begins as a short one does.
-        return (
-            picks if picks.full else picks.topped_up(ranked(self._stage.propose(tables, queries, allowed, repeats, n)))
-        )
+        return picks if picks.full else picks.topped_up(ranked(self._stage.propose(queries, allowed, n)))
 
     def reasons(self, queries: Queries, picks: Indices) -> Reasons:
         features, columns = self._described(queries, picks)
@@ -95,14 +85,14 @@ class TwoStage(Composite):
 
     def recalls(self, queries: Queries, wanted: Sparse) -> dict[str, int]:
         """How many of the `wanted` items each source proposes, and all of them together."""
-        pool = self._first_stage(queries)[1]
+        pool = self._pool(queries)
         proposers = pool.values[wanted.holds(pool.rows, pool.indices)].view(np.uint32)
         each = {name: int(np.count_nonzero(proposers & np.uint32(1 << at))) for at, name in enumerate(self.parts)}
         return each | {"all together": len(proposers)}
 
     def importances(self, queries: Queries) -> dict[str, float]:
         """How far the candidates' scores move, on average, when a source's features or another are shuffled."""
-        pool, count = self._first_stage(queries)[1], len(self.parts)
+        pool, count = self._pool(queries), len(self.parts)
         features, rng = self._features(queries, pool).values, np.random.default_rng(0)
         groups = {name: [at, count + at] for at, name in enumerate(self.parts)}
         groups |= {name: [2 * count + at] for at, name in enumerate(context.NAMES)}
@@ -115,7 +105,7 @@ class TwoStage(Composite):
 
     def testimony(self, query: Queries, item: int, allowed: Mask | None) -> list[tuple[str, bool, float]]:
         """For each source: did it propose the item, and how far would its score fall without that source's?"""
-        pool = self._stage.propose(self._first_stage(query)[0], query, allowed, self.repeating(query))
+        pool = self._stage.propose(query, allowed)
         proposers = int(pool.values[pool.indices == item].sum())
         lifts = reasons.lifts_of(self._ranker, *self._described(query, np.array([[item]], np.int32)))[:, 0, 0]
         lifts = np.where(np.isfinite(lifts), lifts, 0)

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from matinee.data.dataset import Dataset
+from matinee.data.shards import Spread
 from matinee.errors import MatineeError
 from matinee.files import read_toml
 from matinee.models import Model
@@ -16,7 +17,7 @@ from matinee.pipeline.audit import find_attacks
 from matinee.pipeline.auto import Auto
 from matinee.pipeline.registry import make_model
 from matinee.pipeline.rules import Rules
-from matinee.recommender import folder, journal
+from matinee.recommender import folder
 from matinee.recommender.facets import Facets
 from matinee.recommender.recommender import Recommender
 from matinee.recommender.titles import Titles
@@ -25,9 +26,11 @@ from matinee.workers import Progress, Workers
 ModelSource = Model | str | os.PathLike[str] | dict[str, Any]
 
 
-def as_dataset(data: Dataset | Any) -> Dataset:
+def as_dataset(data: Dataset | Any, cluster: Spread | None = None) -> Dataset:
     from matinee.data.reading.log import read
 
+    if cluster:
+        return cluster.read(data)
     return data if isinstance(data, Dataset) else read(data)
 
 
@@ -38,6 +41,7 @@ def train(
     rules: Rules | dict[str, Any] | str | os.PathLike[str] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
+    cluster: Spread | None = None,
     **settings: Any,
 ) -> Recommender:
     """Fit a model, given as an object, a name or a TOML file, with any `settings` laid over it.
@@ -45,8 +49,8 @@ def train(
     `data` is a `Dataset`, or anything that `matinee.read` takes as a log. `rules`, and the `[rules]` table of
     a TOML file, apply to every list of this model.
     """
-    fresh, data = make_model(model, **settings), as_dataset(data)
-    if not len(data.events.items) and not isinstance(fresh, Auto):
+    fresh, data = make_model(model, **settings), as_dataset(data, cluster)
+    if not data.size and not isinstance(fresh, Auto):
         raise MatineeError(f"{fresh.name} needs events. A new site starts with the model auto.")
     standing = standing_rules(model).overlaid(rules)
     Facets(data, Titles(data), len(data.items)).shape(standing)  # A mistake in them should not wait for the fit.
@@ -68,10 +72,7 @@ def standing_rules(model: object) -> Rules:
 
 def load(path: str | os.PathLike[str]) -> Recommender:
     """Open a model folder."""
-    data, model, matcher, rules, since = folder.load(Path(path).expanduser())
-    recommender = Recommender(data, model, matcher, rules)
-    journal.replay(since, recommender.live)
-    return recommender
+    return Recommender.restored(folder.load(Path(path).expanduser()))
 
 
 def audit(data: Dataset | Any) -> pl.DataFrame:

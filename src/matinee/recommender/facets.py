@@ -127,7 +127,7 @@ class Facets:
             return tf_idf(genres, np.ones(genres.width, np.float32))
         if not len(self._data.events.items):
             return Sparse.empty(len(self._data.items), 0)
-        vectors: Floats = SVD(factors=16, centre=False, index="exact").fit(self._data).embeddings()[:, 1:-1]
+        vectors: Floats = SVD(factors=16, centre=False, index="exact").fit(self._data.sample()).embeddings()[:, 1:-1]
         return Sparse.from_dense(directions(vectors))
 
     @cached_property
@@ -137,7 +137,7 @@ class Facets:
         if "year" in data.catalogue:
             dates = data.catalogue["year"].to_numpy()
         elif data.timed:
-            np.fmin.at(dates, data.events.items, data.events.times)
+            dates = np.where(np.isfinite(data.debuts), data.debuts, np.nan)
         known = dates[~np.isnan(dates)]
         recent = dates >= np.quantile(known, 0.95) if len(known) and np.ptp(known) else False
         return (np.arange(len(data.items)) >= self._trained) | recent

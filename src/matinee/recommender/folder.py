@@ -19,13 +19,12 @@ import polars as pl
 import safetensors.numpy
 
 from matinee import files
-from matinee.data.dataset import Dataset
+from matinee.data.dataset import FACTS, Dataset
 from matinee.data.ids import Ids
 from matinee.errors import MatineeError
 from matinee.models import Model
 from matinee.pipeline.rules import Rules
-from matinee.recommender import state
-from matinee.recommender.match import Matcher
+from matinee.recommender import arrays, state
 
 FORMAT = "matinee-model"
 VERSION = 1
@@ -34,18 +33,42 @@ MANIFEST = "manifest.json"
 _LOCK = ".matinee.lock"
 _PARTS = "arrays|users|items|added|listed|described|withdrawn|forgotten"
 _DATA_FILE = re.compile(rf"({_PARTS})-[0-9a-f]{{8}}\.(safetensors|parquet)")
-_DRAFT = re.compile(rf"\.({_PARTS}|manifest)\..*{re.escape(files.PARTIAL)}|\.tmp\w{{6}}")
+_DRAFT = re.compile(rf"\.({_PARTS}|manifest)\..*{re.escape(files.PARTIAL)}")
 _ID = "id"
 
 
 class Saved(NamedTuple):
-    """`since` holds the tables of what has happened since training."""
+    """`kept` is what the shelf has worked out, and `since` holds the tables of what has happened since training."""
 
     data: Dataset
     model: Model
-    matcher: Matcher
+    kept: dict[str, Any]
     rules: Rules
     since: dict[str, pl.DataFrame]
+
+
+class Packed(NamedTuple):
+    """The same as plain values, arrays and tables."""
+
+    tree: Any
+    arrays: state.Arrays
+    tables: dict[str, pl.DataFrame]
+
+
+def pack(saved: Saved) -> Packed:
+    data, model, kept, rules, since = saved
+    content = {"model": model, "kept": kept, "rules": rules.model_dump(mode="json", exclude_defaults=True)}
+    content |= {"events": data.events, "origin": data.origin, "facts": {name: getattr(data, name) for name in FACTS}}
+    sides = {"users": _with_ids(data.users, data.people), "items": _with_ids(data.items, data.catalogue)}
+    return Packed(*state.pack(content), sides | since)
+
+
+def unpack(packed: Packed) -> Saved:
+    content, since = state.unpack(packed.tree, packed.arrays), dict(packed.tables)
+    users, items = since.pop("users"), since.pop("items")
+    events, origin = content["events"], content["origin"]
+    data = Dataset(Ids(users[_ID]), Ids(items[_ID]), events, items.drop(_ID), users.drop(_ID), origin)
+    return Saved(data.knowing(**content["facts"]), content["model"], content["kept"], Rules(**content["rules"]), since)
 
 
 def check_target(folder: Path) -> None:
@@ -70,23 +93,18 @@ def save(folder: Path, saved: Saved) -> None:
     from filelock import FileLock
 
     check_target(folder)
-    data, model, matcher, rules, since = saved
-    content = {"model": model, "matcher": matcher, "events": data.events, "origin": data.origin}
-    tree, arrays = state.pack(content | {"rules": rules.model_dump(mode="json", exclude_defaults=True)})
+    tree, named, tables = pack(saved)
     writers: dict[str, Callable[[Path], Any]] = {
-        "arrays.safetensors": lambda path: safetensors.numpy.save_file(arrays, path),
-        "users.parquet": _with_ids(data.users, data.people).write_parquet,
-        "items.parquet": _with_ids(data.items, data.catalogue).write_parquet,
-        **{f"{name}.parquet": table.write_parquet for name, table in since.items()},
+        "arrays.safetensors": lambda path: safetensors.numpy.save_file(named, path),
+        **{f"{name}.parquet": table.write_parquet for name, table in tables.items()},
     }
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / _LOCK, preserve_lock_file=True):
-        before = {path.name for path in folder.iterdir() if _DATA_FILE.fullmatch(path.name)}
-        try:
-            written = {name.partition(".")[0]: _write(folder / name, write) for name, write in writers.items()}
-        except BaseException:
-            _sweep(folder, before)
-            raise
+    with FileLock(folder / _LOCK, preserve_lock_file=True), files.scratch(files.draft_of(folder / "arrays")) as drafts:
+        drafts.mkdir()
+        written = {name.partition(".")[0]: _write(drafts / name, write) for name, write in writers.items()}
+        for name in written.values():
+            (drafts / name).replace(folder / name)
+        files.sync(folder)
         manifest = {"format": FORMAT, "version": VERSION, "files": written, "checksum": _digest(tree), "content": tree}
         with files.replacing(folder / MANIFEST) as draft:
             draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
@@ -110,7 +128,8 @@ def _write(path: Path, write: Callable[[Path], Any]) -> str:
 def _sweep(folder: Path, kept: set[str]) -> None:
     for path in folder.iterdir():
         if path.name not in kept and (_DATA_FILE.fullmatch(path.name) or _DRAFT.fullmatch(path.name)):
-            path.unlink()
+            with suppress(PermissionError):  # Windows keeps a file that is mapped. The next save takes it.
+                files.remove(path)
 
 
 def _checksum(path: Path) -> str:
@@ -171,9 +190,5 @@ def _open(folder: Path, manifest: dict[str, Any]) -> Saved:
     for path in paths.values():
         if path.parent != folder or not path.stem.endswith(_checksum(path)):
             raise ValueError(f"{path.name} does not match its checksum")
-    content = state.unpack(manifest["content"], safetensors.numpy.load_file(paths["arrays"]))
     tables = {part: pl.read_parquet(path, glob=False) for part, path in paths.items() if part != "arrays"}
-    users, items = tables.pop("users"), tables.pop("items")
-    events, origin = content["events"], content["origin"]
-    data = Dataset(Ids(users[_ID]), Ids(items[_ID]), events, items.drop(_ID), users.drop(_ID), origin)
-    return Saved(data, content["model"], content["matcher"], Rules(**content["rules"]), tables)
+    return unpack(Packed(manifest["content"], arrays.mapped(paths["arrays"]), tables))

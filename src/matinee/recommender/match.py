@@ -36,13 +36,14 @@ class Matcher(NamedTuple):
 
     @classmethod
     def _chances(cls, data: Dataset, model: Model) -> Matcher:
+        biases, audiences, data = Biases.of(data.shards()), data.audiences, data.sample()
         ratings, scale = data.histories, data.feedback
-        biases = Biases.of(ratings)
         if model.expects_stars and len(ratings.items) >= 10 * _BIN_RATINGS:
             stars, liked = _held_out_stars(data)
         else:
             every = slice(None, None, len(ratings.items) // _SAMPLE_RATINGS + 1)
-            stars, liked = np.clip(biases.unseen(ratings)[every], scale.low, scale.high), ratings.liked[every]
+            unseen = biases.unseen(ratings, audiences)
+            stars, liked = np.clip(unseen[every], scale.low, scale.high), ratings.liked[every]
         bins = np.array_split(np.argsort(stars, kind="stable"), np.clip(len(stars) // _BIN_RATINGS, 3, _BINS))
         bins = [rows for rows in bins if len(rows)]
         inputs = [scale.low, *(stars[rows].mean(dtype=np.float64) for rows in bins), scale.high]

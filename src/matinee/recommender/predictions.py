@@ -17,6 +17,7 @@ from matinee.errors import MatineeError
 from matinee.kernels import histories
 from matinee.kernels.types import offsets
 from matinee.recommender.live import Live
+from matinee.recommender.runs import Run
 from matinee.workers import Workers, batches
 
 # A model gets about this many pairs and history events at once.
@@ -39,7 +40,7 @@ class Predictions:
     def _queries(self, names: pl.Series) -> Queries:
         return self._live.queries(self._shelf, names, self._data.users.find(names), np.full(len(names), np.nan))
 
-    def for_pairs(self, source: Source | Iterable[tuple[Any, Any]]) -> pl.DataFrame:
+    def for_pairs(self, run: Run, source: Source | Iterable[tuple[Any, Any]]) -> pl.DataFrame:
         users, items, times = read_pairs(_as_table(source), Options())
         times = times if self._data.timed else np.full(len(times), np.nan)
         askers = Ids.collect(users)
@@ -47,22 +48,29 @@ class Predictions:
         starts = offsets(np.bincount(rows))
         order = histories.group(rows, starts)
         wanted = self._data.items.find(items)[order]
-        cost = starts + offsets(self._data.histories.lengths[self._data.users.find(askers.names)])
-        parts = []
+        cost, jobs = starts + offsets(self._data.histories.lengths[self._data.users.find(askers.names)]), []
         for block in Workers(1).split(cost, _BATCH) or [slice(0, 0)]:
             first, stop = starts[block.start], starts[block.stop]
             pairs = Pairs(starts[block.start : block.stop + 1] - first, wanted[first:stop], times[order[first:stop]])
-            parts.append(self._answers(self._queries(askers.names[block]), pairs))
-        return pl.DataFrame({"user": users, "item": items}).hstack(pl.concat(parts)[np.argsort(order)])
+            jobs.append((askers.names[block], pairs))
+
+        def work(live: Live, threads: int | None, job: tuple[pl.Series, Pairs]) -> pl.DataFrame:
+            own = Predictions(live, threads)
+            return own._answers(own._queries(job[0]), job[1])
+
+        return pl.DataFrame({"user": users, "item": items}).hstack(pl.concat(run(work, jobs))[np.argsort(order)])
 
     def for_person(self, name: pl.Series, query: Queries, items: list[int]) -> pl.DataFrame:
         return self._named(name, query, Pairs.undated(np.array([0, len(items)]), np.array(items, np.int32)))
 
-    def for_all(self, users: pl.Series, keep_known: bool) -> Iterator[pl.DataFrame]:
-        width = len(self._data.items)
-        for block in batches(len(users), max(1, _BATCH // 2 // width)):
-            queries = self._queries(users[block])
-            yield self._named(users[block], queries, Pairs.everything(len(queries), width), keep_known)
+    def for_all(self, run: Run, users: pl.Series, keep_known: bool) -> Iterator[pl.DataFrame]:
+        def work(live: Live, threads: int | None, names: pl.Series) -> pl.DataFrame:
+            own = Predictions(live, threads)
+            return own._named(
+                names, own._queries(names), Pairs.everything(len(names), len(own._data.items)), keep_known
+            )
+
+        return run(work, [users[rows] for rows in batches(len(users), max(1, _BATCH // 2 // len(self._data.items)))])
 
     def _named(self, users: pl.Series, queries: Queries, pairs: Pairs, keep_known: bool = False) -> pl.DataFrame:
         ids = pl.DataFrame({"user": users.gather(pairs.rows), "item": self._data.items.names.gather(pairs.items)})

@@ -17,6 +17,7 @@ from matinee.data.reading.formats import Source
 from matinee.data.reading.options import Options
 from matinee.data.reading.requests import read_visits
 from matinee.data.reading.table import as_text
+from matinee.data.shards import Spread
 from matinee.errors import MatineeError
 from matinee.kernels.types import Doubles, Mask
 from matinee.models import Model
@@ -28,9 +29,9 @@ from matinee.recommender import asking, bulk, embeddings, explanation, folder, j
 from matinee.recommender.asking import History
 from matinee.recommender.explanation import Explanation
 from matinee.recommender.live import Live, Present
-from matinee.recommender.match import Matcher
 from matinee.recommender.predictions import Predictions
 from matinee.recommender.request import Id, Items, Request, Who, read_history, within
+from matinee.recommender.runs import Run
 from matinee.recommender.shelf import Shelf
 from matinee.recommender.updates import Updatable
 from matinee.workers import Workers
@@ -44,9 +45,27 @@ class Recommender(Updatable):
     together as `rules`, from a mapping or a TOML file. They are laid over the model's own `rules`.
     """
 
-    def __init__(self, data: Dataset, model: Model, matcher: Matcher | None = None, rules: Rules | None = None) -> None:
+    def __init__(self, data: Dataset, model: Model, rules: Rules | None = None) -> None:
         self.data, self.model, self.rules = data, model, rules or Rules()
-        self.live = Live(Shelf(data, model, matcher))
+        self.live = Live(Shelf(data, model))
+
+    @classmethod
+    def restored(cls, saved: folder.Saved) -> Recommender:
+        recommender = cls(saved.data, saved.model, saved.rules)
+        vars(recommender.live.trained).update(saved.kept)
+        journal.replay(saved.since, recommender.live)
+        return recommender
+
+    def untouched(self) -> Recommender:
+        """The same trained model, without what has happened since and without the rules."""
+        return self.restored(folder.Saved(self.data, self.model, self.live.trained.kept, Rules(), {}))
+
+    def _saved(self) -> folder.Saved:
+        return folder.Saved(self.data, self.model, self.live.trained.kept, self.rules, journal.tables_of(self.live))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets what a folder would hold."""
+        return _unpacked, (folder.pack(self._saved()),)
 
     def __repr__(self) -> str:
         return f"Recommender({self.model.name}, {self.data!r})"
@@ -71,8 +90,7 @@ class Recommender(Updatable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model folder, or replace the model in one."""
-        saved = folder.Saved(self.data, self.model, self.live.trained.matcher, self.rules, journal.tables_of(self.live))
-        folder.save(Path(path).expanduser(), saved)
+        folder.save(Path(path).expanduser(), self._saved())
 
     def recommend(
         self,
@@ -113,13 +131,14 @@ class Recommender(Updatable):
         at: datetime | float | None = None,
         reasons: bool = False,
         threads: int | None = None,
+        cluster: Spread | None = None,
         **rules: Any,
     ) -> Iterator[pl.DataFrame]:
         """As `recommend` for many, a frame at a time. By default, for every known user."""
         names, moments = self._visits(users, visits, asking.seconds(at))
         if not len(names):
             return iter([self.recommend(n=1, reasons=reasons).clear()])
-        return bulk.lists(self.live, names, moments, self._length(n), self._rules(rules), reasons, threads)
+        return bulk.lists(Run(self, threads, cluster), names, moments, self._length(n), self._rules(rules), reasons)
 
     def trending(self, user: Id | None = None, n: int = 10, **keywords: Any) -> pl.DataFrame:
         """As `recommend` for one person, but of what is liked most just now."""
@@ -141,10 +160,13 @@ class Recommender(Updatable):
             picks = bulk.similar(present, seeds, self._length(n), self._allowed(present, rules))
         return present.shelf.frames.similar(seeds, picks)
 
-    def similar_batches(self, n: int = 10, *, threads: int | None = None, **rules: Any) -> Iterator[pl.DataFrame]:
+    def similar_batches(
+        self, n: int = 10, *, threads: int | None = None, cluster: Spread | None = None, **rules: Any
+    ) -> Iterator[pl.DataFrame]:
         """As `similar` for every item, a frame at a time."""
         present = self.live.now()
-        return bulk.similar_lists(present, self._length(n), self._allowed(present, rules), threads)
+        run, allowed = Run(self, threads, cluster), self._allowed(present, rules)
+        return bulk.similar_lists(run, len(present.shelf.data.items), self._length(n), allowed)
 
     def explain(self, user: Id | None, item: Id, n: int = 10, **keywords: Any) -> Explanation:
         """Why an id or title is, or is not, in the list that `recommend` gives for the same arguments."""
@@ -170,6 +192,7 @@ class Recommender(Updatable):
         user: Id | None = None,
         items: Items = None,
         threads: int | None = None,
+        cluster: Spread | None = None,
         **who: Unpack[Who],
     ) -> pl.DataFrame:
         """Predicted stars, as rows of `user, item, rating, match, basis`, in the order asked.
@@ -182,7 +205,7 @@ class Recommender(Updatable):
             raise MatineeError("Give pairs of user and item, or else items=[...] and one person.")
         predictions = Predictions(self.live, threads)
         if items is None:
-            return predictions.for_pairs(pairs)
+            return predictions.for_pairs(Run(self, threads, cluster), pairs)
         request = Request.of(self.live, user, who)
         titles = request.present.shelf.titles
         found = titles.find_all(items)
@@ -190,9 +213,11 @@ class Recommender(Updatable):
             title=titles.names.gather(found)
         )
 
-    def predict_batches(self, *, keep_known: bool = False, threads: int | None = None) -> Iterator[pl.DataFrame]:
+    def predict_batches(
+        self, *, keep_known: bool = False, threads: int | None = None, cluster: Spread | None = None
+    ) -> Iterator[pl.DataFrame]:
         """The completed matrix, a frame at a time. With `keep_known`, real ratings stand and only gaps are filled."""
-        return Predictions(self.live, threads).for_all(self.users, keep_known)
+        return Predictions(self.live, threads).for_all(Run(self, threads, cluster), self.users, keep_known)
 
     def preferences(self, user: Id | None = None, **who: Unpack[Who]) -> pl.DataFrame:
         """The stars that each attribute adds for one person, as rows of `attribute, stars`, highest first."""
@@ -236,3 +261,7 @@ class Recommender(Updatable):
         users = self.users if users is None else users
         names = as_text(users) if isinstance(users, pl.Series) else pl.Series(id_texts(users), dtype=pl.String)
         return names, np.full(len(names), at)
+
+
+def _unpacked(packed: folder.Packed) -> Recommender:
+    return Recommender.restored(folder.unpack(packed))

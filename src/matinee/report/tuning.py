@@ -13,6 +13,7 @@ import tomli_w
 from matinee import files
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs
+from matinee.data.shards import Spread
 from matinee.errors import MatineeError
 from matinee.models import NCF, SVD, Model
 from matinee.models.ratings.factors import FactorModel, require_ratings
@@ -24,6 +25,8 @@ from matinee.validation.trials import Splitter
 from matinee.workers import Workers
 
 _VISITS = 5_000
+# Every run fits the model afresh, and on a cluster each holds its own copy of the data.
+_MOST_EVENTS = 20_000_000
 
 
 def tune(
@@ -35,6 +38,7 @@ def tune(
     runs: int | None = None,
     measure: Literal["ndcg", "rmse"] | None = None,
     threads: int | None = None,
+    cluster: Spread | None = None,
     report: Callable[[Found], object] = lambda _: None,
     **settings: Any,
 ) -> Found:
@@ -43,7 +47,7 @@ def tune(
     `out` is a TOML file for `train`. It is rewritten at each gain, so an interruption loses nothing. The
     `measure` is RMSE for a model made for stars, and otherwise NDCG@10. `Found.quality` is negative for RMSE.
     """
-    start, rules, data = make_model(model, **settings), standing_rules(model), as_dataset(data)
+    start, rules, data = make_model(model, **settings), standing_rules(model), as_dataset(data, cluster)
     if not start.ranges.keys() - settings.keys():
         tunable = ", ".join(name for name, each in MODELS.items() if each.ranges)
         raise MatineeError(
@@ -66,8 +70,8 @@ def tune(
     # Without times, the order of a history is an accident of the file.
     fixed = {*settings, *(() if data.timed else ["recency"])}
     with Workers(threads) as workers:
-        quality = (_rmse if stars else _ndcg)(data, start, workers)
-        return search(start, quality, runs, seconds, fixed, keep)
+        quality = (_rmse if stars else _ndcg)(data.sample(_MOST_EVENTS), start, Workers(1) if cluster else workers)
+        return search(start, quality, runs, seconds, fixed, keep, cluster)
 
 
 def _ndcg(data: Dataset, start: Model, workers: Workers) -> Callable[[Model], float]:

@@ -83,7 +83,7 @@ class Engine:
         cards.know_sources(
             [*model.model.parts, model.model.name, *SLOT_SOURCES.values(), "popular", "trending", "similar"]
         )
-        spare, item = Recommender(model.data, model.model, model.live.trained.matcher), model.data.items[0]
+        spare, item = model.untouched(), model.data.items[0]
         spare.add_events([{"user": "warm", "item": item}])
         spare.explain("warm", item)
         request, rules = model.request(None, {"likes": [item], "unseen": [], "diversity": 0.5})

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from matinee.data.shards import Spread
 from matinee.errors import MatineeError
 from matinee.models.base import Model
 from matinee.validation.measures import K, ndcg, trial_lists
@@ -40,26 +42,37 @@ def search(
     seconds: float = math.inf,
     fixed: Collection[str] = (),
     report: Callable[[Found], object] = lambda _: None,
+    cluster: Spread | None = None,
 ) -> Found:
-    """Optuna's search of the model's `ranges`, but for the `fixed` ones. `report` hears of every run."""
+    """Optuna's search of the model's `ranges`, but for the `fixed` ones. `report` hears of every run.
+
+    A cluster takes a round of runs at once, one for each of its cores.
+    """
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=model.seed))
-    started, first = time.monotonic(), quality(model.using())
-    best, tried = Found(model.using(), first, first, 1), {}
+    sampler = optuna.samplers.TPESampler(seed=model.seed, constant_liar=bool(cluster))
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    spread, slots = (cluster.stream, cluster.slots) if cluster else (Workers(1).stream, 1)
+    started, first = time.monotonic(), next(spread(quality, [model.using()]))
+    best, tried, rounds = Found(model.using(), first, first, 1), dict[str, float](), 1
+    attempt, most = partial(_or_nothing, quality), runs or _MOST_RUNS * slots
     report(best)
-    # A run is begun only if one of the usual length would end in time.
-    while best.runs < (runs or _MOST_RUNS) and (time.monotonic() - started) * (1 + 1 / best.runs) < seconds:
-        run = study.ask()
-        settings = {name: _suggest(run, name, span) for name, span in model.ranges.items() if name not in fixed}
-        if (key := str(settings)) not in tried:
-            tried[key] = _or_nothing(quality, model.using(**settings))
-        study.tell(run, tried[key])
-        if tried[key] > best.quality:
-            best = best._replace(model=model.using(**settings), quality=tried[key])
-        report(best := best._replace(runs=best.runs + 1))
+    # A round is begun only if one of the usual length would end in time.
+    while best.runs < most and (time.monotonic() - started) * (1 + 1 / rounds) < seconds:
+        asked, rounds = [study.ask() for _ in range(min(slots, most - best.runs))], rounds + 1
+        models = [_suggested(run, model, fixed) for run in asked]
+        fresh = {repr(each): each.using() for each in models if repr(each) not in tried}
+        tried |= zip(fresh, spread(attempt, list(fresh.values())), strict=True)
+        for run, each in zip(asked, models, strict=True):
+            study.tell(run, found := tried[repr(each)])
+            best = best._replace(model=each, quality=found) if found > best.quality else best
+            report(best := best._replace(runs=best.runs + 1))
     return best
+
+
+def _suggested(run: Any, model: Model, fixed: Collection[str]) -> Model:
+    return model.using(**{name: _suggest(run, name, span) for name, span in model.ranges.items() if name not in fixed})
 
 
 def _or_nothing(quality: Callable[[Model], float], model: Model) -> float:

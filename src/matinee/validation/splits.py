@@ -88,7 +88,7 @@ class Split(Settings):
 def _exam(train: Dataset, given: Events, hidden: Events, repeats: bool, trial: Trial | None = None) -> Exam:
     """Each user with `hidden` events asks once, with their `given` ones as the history."""
     users = np.flatnonzero(hidden.lengths).astype(np.int32)
-    history, hidden = (each.between(each.indptr[users], each.indptr[users + 1]).merged() for each in (given, hidden))
+    history, hidden = (each.take(users).merged() for each in (given, hidden))
     askers = train.queries(users)
     # Where the hidden events come after the history, the first of them says when the request is made.
     first, latest = hidden.times[hidden.indptr[:-1]], np.append(0, history.times)[history.indptr[1:]]

@@ -5,18 +5,20 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from matinee.data.reading import header
+from matinee.data.reading import header, pieces
 from matinee.data.reading.options import Options
 from matinee.data.reading.table import Table
 from matinee.errors import MatineeError
 
 MAX_FIELD = 131_072
 MAX_COLUMNS = 50_000
+PIECE_BYTES = 80_000_000
 
 _SEPARATORS = ("::", "\t", ";", ",", "|")
 _SPOKEN = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -37,18 +39,52 @@ def read_delimited(text: bytes, source: str, options: Options, names: list[str] 
     start, headed = (0, False) if names else header.find_start(rows, options)
     names = rows[start][: _length(rows[start])] if headed else names
     skipped_lines = [0, *ends][start + headed]
-    # One column more than any sampled row has, to catch later rows that are too long.
-    cells = _parse(text, separator, quoted, skipped_lines, max(map(len, rows[start:])) + 1, source)
-
-    def locate(row: int) -> str:
-        breaks = sum(column.head(row).str.count_matches("\n", literal=True).sum() for column in cells)
-        return f"line {skipped_lines + row + int(breaks) + 1}"
-
     width = len(names) if names else header.usual([_length(row) for row in rows[start:] if _length(row)])
-    table = header.table_of(cells[:, :width], names, source, options, locate)
-    table.separator = chosen
-    _check_fields(table, cells, width)
-    return table
+    # One column more than any sampled row has, to catch later rows that are too long.
+    room, tables, used = max(map(len, rows[start:])) + 1, list[Table](), None
+    lines = Lines(skipped_lines)
+    for piece in _pieces(text, quoted):
+        cells = _parse(piece, separator, quoted, 0 if tables else skipped_lines, room, source)
+        used = used or header.used_columns(cells[:, :width], names)
+        table = header.table_of(cells[:, :width], names, source, options, lines.add(cells, quoted), used)
+        table.separator = chosen
+        _check_fields(table, cells, width)
+        tables.append(table if piece is text else pieces.compact(table))
+    return pieces.joined(tables, lines.locate)
+
+
+class Lines:
+    """Which line each row starts on, where cells may hold line breaks."""
+
+    def __init__(self, skipped: int) -> None:
+        self._skipped, self._rows, self._broken = skipped, 0, np.empty(0, np.int64)
+
+    def add(self, cells: pl.DataFrame, quoted: bool) -> Callable[[int], str]:
+        """Note the next rows. Returns how to locate one of them."""
+        first, self._rows = self._rows, self._rows + cells.height
+        if quoted:
+            breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
+            self._broken = np.append(self._broken, np.repeat(np.arange(first, self._rows), breaks.to_numpy()))
+        return lambda row: self.locate(first + row)
+
+    def locate(self, row: int) -> str:
+        return f"line {self._skipped + row + self._broken.searchsorted(row) + 1}"
+
+
+def _pieces(text: bytes, quoted: bool) -> Iterator[bytes]:
+    """As text, a cell takes 16 bytes or more, so a long file is parsed in pieces. None ends inside quotes."""
+    if len(text) <= 4 * PIECE_BYTES:
+        yield text
+        return
+    start = 0
+    while start < len(text):
+        stop = text.find(b"\n", start + PIECE_BYTES) + 1 or len(text)
+        odd = quoted and text.count(b'"', start, stop) % 2 == 1
+        while odd and stop < len(text):
+            last, stop = stop, text.find(b"\n", stop) + 1 or len(text)
+            odd ^= text.count(b'"', last, stop) % 2 == 1
+        yield text[start:stop]
+        start = stop
 
 
 def _length(row: list[str]) -> int:

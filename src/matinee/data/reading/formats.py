@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from matinee import memory
 from matinee.data.reading import archives, header
 from matinee.data.reading.archives import File
 from matinee.data.reading.delimited import read_delimited
@@ -26,6 +27,7 @@ Source = Any
 """A path; a Polars, pandas or Arrow frame; or a SciPy sparse matrix."""
 
 MAX_NESTING = 50
+TOO_LONG = "keep fewer rows, or give a folder of Parquet files with --cluster"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".dat", ".jsonl", ".ndjson", ".json", ".xlsx")
 _HEAD = 65_536
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
@@ -36,7 +38,7 @@ def open_table(source: Source, options: Options) -> Table:
     if isinstance(source, Table):
         return source
     if not isinstance(source, str | os.PathLike):
-        return _from_frame(_frame(source), "the data frame", options)
+        return from_frame(_frame(source), "the data frame", options)
     path, sheet = Path(source).expanduser(), None
     if not path.exists() and "#" in path.name:
         book, _, sheet = path.name.rpartition("#")
@@ -45,6 +47,7 @@ def open_table(source: Source, options: Options) -> Table:
         raise MatineeError(f"{source} does not exist.")
     if path.is_dir():
         return _from_folder(archives.walk(path), str(path), options)
+    memory.require(f"Reading {source}", {TOO_LONG: 3 * path.stat().st_size})
     return read_file(File.at(path), options, sheet)
 
 
@@ -52,7 +55,7 @@ def read_file(file: File, options: Options, sheet: str | None = None, names: lis
     """`names` are the columns of a text file that is known to have no header."""
     raw = file.read()
     if raw.startswith(_PARQUET):
-        return _from_frame(_parquet(raw, file.label), file.label, options)
+        return from_frame(_parquet(raw, file.label), file.label, options)
     if raw.startswith(_ZIP):
         members = archives.unzip(raw, file.label)
         if any(member.name == "workbook.xml" for member in members):
@@ -101,7 +104,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _from_frame(frame: pl.DataFrame, label: str, options: Options) -> Table:
+def from_frame(frame: pl.DataFrame, label: str, options: Options) -> Table:
     table = Table(frame, label, options, headed=frame.columns != [str(at) for at in range(frame.width)])
     if not table.headed:
         table.frame = frame.rename(lambda name: str(int(name) + 1))
@@ -112,16 +115,22 @@ def _from_frame(frame: pl.DataFrame, label: str, options: Options) -> Table:
 
 def _parquet(source: bytes | list[str], label: str) -> pl.DataFrame:
     try:
-        return pl.read_parquet(source, glob=False, hive_partitioning=isinstance(source, list))
+        table = pl.scan_parquet(source, glob=False, hive_partitioning=isinstance(source, list))
+        rows = table.select(pl.len()).collect().item()
+        memory.require(f"Reading {label}", {TOO_LONG: rows * (40 + 8 * len(table.collect_schema()))})
+        return table.collect()
     except pl.exceptions.PolarsError as error:
         raise MatineeError(f"{label} is not readable Parquet: {str(error).splitlines()[0]}") from None
 
 
+def parquet_files(files: list[File]) -> list[str]:
+    return [file.label for file in files if file.name.endswith(".parquet")]
+
+
 def _from_folder(files: list[File], label: str, options: Options) -> Table:
     """Parquet shards as one table, or the folder's only table."""
-    shards = [file.label for file in files if file.name.endswith(".parquet")]
-    if shards and Path(label).is_dir():
-        return _from_frame(_parquet(shards, label), label, options)
+    if Path(label).is_dir() and (shards := parquet_files(files)):
+        return from_frame(_parquet(shards, label), label, options)
     tables = [file for file in files if len(files) == 1 or file.name.endswith(_TABLE_SUFFIXES)]
     if len(tables) != 1 or tables[0].name.endswith(".zip"):
         found = ", ".join(file.name for file in tables[:10]) or "no table"
@@ -167,7 +176,7 @@ def _from_json(text: str, label: str, options: Options) -> Table:
         if whole or not broken.any():
             raise MatineeError(f"{label} is not JSON with one kind of value to a field: {error}") from None
         frame = _records(lines.set(pl.Series(broken), ""))
-    table = _from_frame(frame, label, options)
+    table = from_frame(frame, label, options)
     if not whole:
         table.locate = lambda row: f"line {row + 1}"
         table.ignored &= ~broken

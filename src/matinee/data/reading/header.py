@@ -59,15 +59,28 @@ def find_start(rows: Sequence[Row], options: Options) -> tuple[int, bool]:
     return first, bool(options.header)
 
 
-def table_of(
-    cells: pl.DataFrame, header: Row | None, source: str, options: Options, locate: Callable[[int], str]
-) -> Table:
-    """Name the columns of text `cells`, and set aside what is not data: empty rows and columns, repeated headers."""
+def _labels(header: Row | None, width: int) -> list[str]:
     labels = [(cell or "").strip() for cell in header or ()]
-    labels += [""] * (cells.width - len(labels))
-    used = [
+    return labels + [""] * (width - len(labels))
+
+
+def used_columns(cells: pl.DataFrame, header: Row | None) -> list[int]:
+    labels = _labels(header, cells.width)
+    return [
         at for at, column in enumerate(cells) if labels[at] or (column.count() and as_text(column.drop_nulls()).count())
     ]
+
+
+def table_of(
+    cells: pl.DataFrame,
+    header: Row | None,
+    source: str,
+    options: Options,
+    locate: Callable[[int], str],
+    used: list[int] | None = None,
+) -> Table:
+    """Name the columns of text `cells`, and set aside what is not data: empty rows and columns, repeated headers."""
+    labels, used = _labels(header, cells.width), used or used_columns(cells, header)
     seen: Counter[str] = Counter()
     columns = {}
     for place, at in enumerate(used, start=1):

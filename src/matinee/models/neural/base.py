@@ -9,15 +9,15 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from matinee.data.dataset import Dataset
+from matinee.data.dataset import SAMPLE_EVENTS, Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels.types import Floats, Indices
-from matinee.models.base import Model, Ranges
+from matinee.models.base import FEWER_ITEMS, Model, Ranges
 from matinee.models.descriptions import Projection
 from matinee.models.doc2vec import Doc2Vec
 from matinee.models.neural.layers import Array, Arrays, Dropout, Parameters, dense
-from matinee.models.neural.stream import Layout, Stream
+from matinee.models.neural.stream import EPOCH_EVENTS, Layout, Stream
 from matinee.models.neural.training import Course, optimise
 from matinee.models.profiles import directions
 from matinee.models.ratings.biases import Biases
@@ -75,7 +75,11 @@ class Network(Model):
     @abstractmethod
     def _loss(self, xp: Any, weights: Arrays, batch: Arrays) -> Array: ...
 
+    def needs(self, data: Dataset) -> dict[str, float]:
+        return {FEWER_ITEMS: 1e9 + 1500.0 * len(data.items), "lower factors": 24.0 * self.factors * len(data.items)}
+
     def _fit(self, data: Dataset, workers: Workers) -> None:
+        data = data.sample(max(SAMPLE_EVENTS, self.epochs * EPOCH_EVENTS // 2))
         graded = _graded(data.histories)
         self._biases, self._spread = Biases.of(graded), float(graded.values.std()) or 1.0
         start, fixed = Parameters(np.random.default_rng(self.seed)), self._item_facts(data, workers)
@@ -150,7 +154,7 @@ class Network(Model):
         return self.derived("directions", lambda: directions(self._outputs[:, 1 : self.factors + 1]))
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        return cosines(self._directions, items)
+        return cosines(self, lambda: self._directions, items)
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         """How far each pick falls without an event. Only the latest event and each pick's nearest are tried."""

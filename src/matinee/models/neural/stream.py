@@ -21,7 +21,7 @@ GAPS = 22
 """How many lengths of pause a network tells apart."""
 
 # An epoch has at least this many steps, and at most this many events.
-_LEAST_STEPS, _MOST_EVENTS = 10, 2_000_000
+_LEAST_STEPS, EPOCH_EVENTS = 10, 2_000_000
 _HELD_OUT_SHARE, _HELD_OUT_RANGE = 0.05, (1000, 16_000)
 # This share of the items in a batch lose their id, so that their features learn to stand alone.
 _DISGUISED = 0.1
@@ -53,6 +53,7 @@ class Stream:
         count = len(self._events.items)
         self._size = max(1, min(layout.events, count // 4) // layout.length) * layout.length
         self._chances = _inclusion_chances(data.audiences**0.6, layout.negatives)
+        self._edges = np.cumsum(self._chances)
         self._users, self._aside = self._split(self._events)
 
     def _split(self, events: Events) -> tuple[Offsets, Offsets]:
@@ -72,7 +73,7 @@ class Stream:
     def _batches(self, users: Offsets, least_steps: int, learning: bool) -> Iterator[Arrays]:
         lengths = self._events.lengths
         users = self._rng.permutation(np.tile(users, -(-least_steps * self._size // lengths[users].sum())))
-        users = users[: np.cumsum(lengths[users]).searchsorted(_MOST_EVENTS) + 1]
+        users = users[: np.cumsum(lengths[users]).searchsorted(EPOCH_EVENTS) + 1]
         starts, events = spans(*bounds(self._events.indptr, users))
         turns = np.repeat(np.arange(len(users), dtype=np.int32), lengths[users])
         if not (self._timed and self._layout.in_order):
@@ -101,7 +102,7 @@ class Stream:
         """The batch's distinct items, and the events and the sampled negatives as places among those."""
         width, in_order = self._events.width, self._layout.in_order
         # Systematic sampling: distinct items, each with exactly its chance.
-        edges = np.cumsum(self._chances)
+        edges = self._edges
         drawn = np.minimum(edges.searchsorted(self._rng.random() + np.arange(round(edges[-1])), "right"), width - 1)
         distinct, at = np.unique(np.append(items[places], drawn), return_inverse=True)
         distinct = np.resize(distinct, min(width, len(at))).astype(np.int32)

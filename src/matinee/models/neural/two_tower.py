@@ -44,7 +44,7 @@ class TwoTower(PooledNetwork, VectorModel):
         return self.objective in ("auto", "softmax")
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
-        histories = data.histories
+        histories = data.sample().histories
         alike = histories.liked.all() if self.objective == "sigmoid" else not np.ptp(histories.values)
         if alike and not self._retrieves:
             wanted = "dislikes" if self.objective == "sigmoid" else "ratings or amounts that differ"

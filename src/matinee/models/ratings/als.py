@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar
+from functools import partial
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
-from matinee.kernels.types import Floats
+from matinee.data.shards import Shard, concatenated, transposed
+from matinee.kernels.types import Floats, Sparse, row_sums
 from matinee.models.base import Ranges
-from matinee.models.ratings.factors import FactorModel, Factors, HalfLife, Iterations, Sides, solve
+from matinee.models.ratings.factors import FactorModel, Factors, HalfLife, Iterations, solve
 from matinee.workers import Workers
 
 Regularisation = Annotated[float, Field(gt=0, le=1e3, description="Penalty on a vector's square, for each rating.")]
@@ -37,6 +39,15 @@ class LeastSquares(FactorModel):
         return rows
 
 
+class Weighted(NamedTuple):
+    targets: Sparse
+    weights: Floats
+
+
+def _solve(fixed: Floats, ridges: NDArray[Any], priors: Floats, shard: Shard[Weighted]) -> Floats:
+    return solve(*shard.part, fixed, ridges[shard.rows], priors[shard.rows], shard.workers)
+
+
 class Alternating(LeastSquares):
     """Solves one side exactly while the other stands still."""
 
@@ -46,14 +57,19 @@ class Alternating(LeastSquares):
         self, data: Dataset, pull: Callable[[int, Floats], Floats], workers: Workers
     ) -> tuple[Floats, Floats]:
         """`pull` says what the rows of the items (side 0) or of the users (side 1) are drawn towards next."""
-        by_user, by_item, order = Sides.of(self._targets(data.histories))
-        weights, rng = self._weights(data.histories), np.random.default_rng(self.seed)
-        sides = ((by_item, weights[order]), (by_user, weights))
-        ridges = [self._ridges(side.with_values(own).row_sums()) for side, own in sides]
+        plain, histories, rng = self.model_copy(), data.shards(workers), np.random.default_rng(self.seed)
+        by_user = histories.map(lambda ratings: Weighted(plain._targets(ratings), plain._weights(ratings)))
+        by_item = transposed(by_user.map(lambda side: side.targets))
+        if self.half_life:
+            faded = transposed(by_user.map(lambda side: side.targets.with_values(side.weights)))
+            sides = (by_item.zip(faded, lambda targets, weights: Weighted(targets, weights.values)), by_user)
+        else:
+            sides = (by_item.map(lambda targets: Weighted(targets, np.ones_like(targets.values))), by_user)
+        ridges = [self._ridges(side.joined(lambda part: row_sums(part.targets.indptr, part.weights))) for side in sides]
         rows = [self._random_rows(by_item.height, rng, 0), self._random_rows(by_user.height, rng, 0.1)]
         for _ in workers.track(f"Fitting {self.name}", range(self.iterations)):
-            for at, (side, own) in enumerate(sides):
-                rows[at] = solve(side, own, rows[1 - at], ridges[at], pull(at, rows[at]), workers)
+            for at, side in enumerate(sides):
+                rows[at] = concatenated(side.each(partial(_solve, rows[1 - at], ridges[at], pull(at, rows[at]))))
         return rows[1], rows[0]
 
 

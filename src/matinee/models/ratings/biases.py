@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matinee.data.events import Events
+from matinee.data.events import Events, mean_of
+from matinee.data.shards import Shards
 from matinee.kernels.types import Floats, row_sums
 
 # A bias is shrunk as if this many average ratings were added.
@@ -20,14 +21,17 @@ class Biases(NamedTuple):
     items: Floats
 
     @classmethod
-    def of(cls, ratings: Events) -> Biases:
-        mean = ratings.values.mean(dtype=np.float64) if len(ratings.values) else ratings.feedback.pivot
-        biases = cls(float(mean), np.zeros(ratings.width, np.float32))
-        counts = ratings.item_totals() + np.float32(ITEM_PRIOR)
+    def of(cls, ratings: Events | Shards[Events]) -> Biases:
+        shards = ratings if isinstance(ratings, Shards) else Shards.whole(ratings)
+        counts, pivot = shards.total(Events.item_totals), next(shards.results(lambda part: part.feedback.pivot))
+        biases = cls(mean_of(shards, lambda part: part.values) if counts.any() else pivot, np.zeros_like(counts))
         for _ in range(4):
-            biases.items[:] = ratings.item_totals(ratings.values - np.repeat(biases.levels(ratings), ratings.lengths))
-            biases.items[:] /= counts
+            biases = biases._replace(items=shards.total(biases._surplus) / (counts + np.float32(ITEM_PRIOR)))
         return biases
+
+    def _surplus(self, ratings: Events) -> Floats:
+        """For each item, the stars that it got above its users' levels."""
+        return ratings.item_totals(ratings.values - np.repeat(self.levels(ratings), ratings.lengths))
 
     def widened(self, width: int) -> Biases:
         return Biases(self.mean, np.pad(self.items, (0, width - len(self.items))))
@@ -40,8 +44,8 @@ class Biases(NamedTuple):
     def residuals(self, ratings: Events) -> Floats:
         return ratings.values - self.items[ratings.items] - np.repeat(self.levels(ratings), ratings.lengths)
 
-    def unseen(self, ratings: Events) -> Floats:
+    def unseen(self, ratings: Events, audiences: Floats) -> Floats:
         """The prediction for each trained rating, as it would be had that rating been left out."""
-        pull = 1 / (ratings.item_totals() + ITEM_PRIOR)[ratings.items]
+        pull = 1 / (audiences + ITEM_PRIOR)[ratings.items]
         pull += np.repeat(1 / (ratings.lengths + USER_PRIOR), ratings.lengths)
         return ratings.values - self.residuals(ratings) / (1 - pull)

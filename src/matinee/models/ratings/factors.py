@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from matinee.data.dataset import Dataset
-from matinee.data.events import Events
+from matinee.data.events import Events, mean_of
 from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import factors, histories
@@ -111,8 +111,8 @@ class FactorModel(VectorModel):
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         require_ratings(self.name, data)
-        values = data.histories.values
-        self._mean, self._spread = float(values.mean(dtype=np.float64)), float(values.std(dtype=np.float64)) or 1.0
+        mean = self._mean = mean_of(data.shards(), lambda ratings: ratings.values)
+        self._spread = mean_of(data.shards(), lambda ratings: (ratings.values - np.float32(mean)) ** 2) ** 0.5 or 1.0
         self._newest = data.newest
         self._users, items = self._factorise(data, workers)
         self._set_items(as_items(items))
@@ -158,4 +158,4 @@ class FactorModel(VectorModel):
         return dots(pairs.indptr, pairs.items, self._embed(queries), self._items)
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        return cosines(self._items[:, 1:-1], items)
+        return cosines(self, lambda: self._items[:, 1:-1], items)

@@ -72,4 +72,4 @@ class SVD(VectorModel):
         return dots(pairs.indptr, pairs.items, self._embed(queries), self._items)
 
     def similarity(self, items: Indices, width: int) -> Floats:
-        return cosines(self._basis * self._singular_values, items)
+        return cosines(self, lambda: self._basis * self._singular_values, items)
