@@ -22,10 +22,14 @@ class Run(NamedTuple):
         return "{:.1f} s, {:.2f} GB resident, {:.2f} GB private".format(self.seconds, *peaks)
 
 
+def kind_of(process: psutil.Process, root: psutil.Process) -> str:
+    return "driver" if process.pid == root.pid else "worker" if process.name().startswith("ray::") else process.name()
+
+
 def watched(*command: object) -> Run:
     start, resident, private = time.perf_counter(), Counter(), Counter()
     root = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    family, names = [root], {root.pid: "driver"}
+    family = [root]
     for turn in range(sys.maxsize):
         if root.poll() is not None:
             break
@@ -33,7 +37,7 @@ def watched(*command: object) -> Run:
             family = [root, *root.children(recursive=True)] if turn % 20 == 0 else family
         for process in family:
             with suppress(psutil.Error):
-                held, name = process.memory_info(), (process.pid, names.setdefault(process.pid, process.name()))
+                held, name = process.memory_info(), (process.pid, kind_of(process, root))
                 resident[name] = max(resident[name], held.rss)
                 private[name] = max(private[name], held.rss - held.shared)
         time.sleep(0.05)

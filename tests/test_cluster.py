@@ -16,8 +16,10 @@ import matinee
 from matinee import MatineeError
 from tests import worlds
 
-# Ray leaves files and sockets for the garbage collector to close.
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+# Ray leaves files and sockets for the garbage collector to close, and warns of its own old settings.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning", "ignore::DeprecationWarning"
+)
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +86,9 @@ def test_both_nodes_work_and_each_holds_only_some_users(spread, folder):
 
     assert_same_data(spread, matinee.read(folder, worlds.films(), worlds.members(600)))
     assert max(spread.shards().results(lambda events: len(events.items))) < spread.size / 3
-    homes = {home for _ in range(20) for home in spread.shards().results(lambda _: ray.get_runtime_context().get_node_id())}
+    homes = {
+        home for _ in range(20) for home in spread.shards().results(lambda _: ray.get_runtime_context().get_node_id())
+    }
     assert len(homes) == 2
 
 
@@ -124,7 +128,9 @@ def test_the_pipeline_is_as_good_as_on_one_machine_and_outlives_its_workers(spre
     assert ndcg(there) == pytest.approx(ndcg(here), abs=0.002)
     assert ndcg(there) > 0.6
     hurt.save(tmp_path)
-    assert_frame_equal(matinee.load(tmp_path).recommend(users=range(600)), there.recommend(users=range(600)), check_exact=True)
+    assert_frame_equal(
+        matinee.load(tmp_path).recommend(users=range(600)), there.recommend(users=range(600)), check_exact=True
+    )
 
 
 def test_bulk_jobs_give_the_same_rows_even_when_workers_die(auto, cluster, nodes):
@@ -136,7 +142,7 @@ def test_bulk_jobs_give_the_same_rows_even_when_workers_die(auto, cluster, nodes
     assert_frame_equal(pl.concat(auto.similar_batches(cluster=cluster)), pl.concat(auto.similar_batches()))
     assert_frame_equal(pl.concat(auto.predict_batches(cluster=cluster)), pl.concat(auto.predict_batches()))
     assert_frame_equal(auto.predict([(1, 2), ("new", 3)], cluster=cluster), auto.predict([(1, 2), ("new", 3)]))
-    with pytest.raises(MatineeError, match="^The catalogue has no column 'colour'"):
+    with pytest.raises(MatineeError, match=r"^The catalogue has no column 'colour'"):
         list(auto.recommend_batches(cluster=cluster, where="colour = red"))
 
 

@@ -100,7 +100,12 @@ def test_shortlists_agree_with_tables(model, data, monkeypatch):
     def answers():
         fitted, queries = model.using().fit(data), data.queries(users, moments)
         lists = fitted.retrieve(queries, 4, allowed)
-        return fitted.score(queries), fitted.score(queries, candidates), lists.scores, fitted.score(queries, lists.items)
+        return (
+            fitted.score(queries),
+            fitted.score(queries, candidates),
+            lists.scores,
+            fitted.score(queries, lists.items),
+        )
 
     expected = answers()
     monkeypatch.setattr(shortlists, "WIDE", 10)
@@ -119,7 +124,9 @@ def wide():
 
 def test_a_wide_catalogue_keeps_its_tastes_and_its_tail(wide):
     picks = wide.recommend(users=range(240), n=3)
-    assert np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.95
+    assert (
+        np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.95
+    )
     assert "200002" in wide.recommend(likes=[100_001], n=10)["item"]
     assert wide.similar(100_001, 1)["item"][0] == "200002"
     assert set(wide.similar(250_000, 4)["item"]) == {"250001", "250002", "250003", "250004"}
@@ -151,7 +158,9 @@ def test_a_long_log_teaches_the_ranker_from_a_sample(monkeypatch):
     assert 4000 <= sample.size < 4020
     np.testing.assert_array_equal(sample.events.items, data.events.take(data.users.find(sample.users.names)).items)
     picks = matinee.train(data, effort="quick").recommend(users=range(1200), n=2)
-    assert np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.97
+    assert (
+        np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.97
+    )
 
 
 def test_todays_trends_count_every_event_of_a_long_log(monkeypatch):

@@ -22,7 +22,7 @@ from matinee.extras import optional
 from matinee.workers import available_cores
 
 # Ray reads these when it is imported, and its processes inherit them.
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1", "RAY_BACKEND_LOG_LEVEL": "fatal"}
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # Ray's own default is twenty tries, which takes many minutes to say that an address is wrong.
 _IMPATIENT = {"RAY_py_gcs_connect_timeout_s": "5", "RAY_NUM_REDIS_GET_RETRIES": "1"}
@@ -83,7 +83,9 @@ class Cluster:
         folder = Path(events).expanduser() if isinstance(events, str | os.PathLike) else None
         if folder and folder.is_dir() and (files := parquet_files(archives.walk(folder.resolve()))):
             chosen = Options(**options)
-            data = read_shards(files, str(events), log.side_tables(items, chosen), log.side_tables(users, chosen), chosen)
+            data = read_shards(
+                files, str(events), log.side_tables(items, chosen), log.side_tables(users, chosen), chosen
+            )
         else:
             data = self._scattered(events if isinstance(events, Dataset) else log.read(events, items, users, **options))
         self._spread.add(data)

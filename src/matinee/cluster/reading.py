@@ -5,6 +5,7 @@ What the columns mean is settled once, on a sample. Each block is then read on t
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -96,7 +97,7 @@ def _frames(files: list[str], label: str) -> Shards[Any]:
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order, context.enable_progress_bars = True, False
     try:
-        with plain_errors():
+        with plain_errors(), warnings.catch_warnings(action="ignore"):
             refs = ray.data.read_parquet(files).materialize().to_arrow_refs()
     except (OSError, pyarrow.ArrowException) as error:
         raise MatineeError(f"{label} is not readable Parquet: {str(error).strip().splitlines()[-1]}") from None

@@ -15,6 +15,9 @@ from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Spars
 
 T = TypeVar("T")
 
+# Events within about this many seconds of a request are all equally fresh.
+_MOMENT = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Queries:
@@ -61,8 +64,17 @@ class Queries:
         """As `once`, for what only one fitted object needs. It is held on to, so that no other can take its id."""
         return self.once((id(owner), *key), lambda: (owner, compute()))[1]
 
-    def faded(self, weights: Floats, recency: float) -> Sparse:
-        """Queries by items: a weight for each event, multiplied by `recency` for every event after it."""
+    def faded(self, weights: Floats, recency: float, staleness: float = 0) -> Sparse:
+        """Queries by items: a weight for each event, multiplied by `recency` for every event after it.
+
+        With `staleness`, the latest sitting stands out while it lasts, and less so the longer ago it ended.
+        """
+        if staleness:
+            history, pauses = self.history, np.clip(self.pauses, 0, 1e10)
+            behind = np.repeat(np.append(0, history.times)[history.indptr[1:]], history.lengths) - history.times
+            weights = (
+                weights * (1 + behind / np.repeat(pauses + _MOMENT, history.lengths)).astype(np.float32) ** -staleness
+            )
         if recency < 1:
             weights = histories.fade(self.history.indptr, weights, float(recency), self.unordered)
         return self.history.matrix(weights)

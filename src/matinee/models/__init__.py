@@ -18,11 +18,12 @@ from matinee.models.ratings.pmf import PMF
 from matinee.models.ratings.regression import ContentRegression
 from matinee.models.ratings.sgd import SGD
 from matinee.models.ratings.svd import SVD
+from matinee.models.spectral import Spectral
 from matinee.models.transitions import Transitions
 from matinee.models.trending import Trending
 
 REGISTERED: tuple[type[Model], ...] = (
-    *(Popular, Trending, UserKNN, ItemKNN, EASE, Transitions, ALS, Content),
+    *(Popular, Trending, UserKNN, ItemKNN, EASE, Spectral, Transitions, ALS, Content),
     *(SGD, ALSRatings, SVD, PMF, ContentRegression, Bayesian),
     *(TwoTower, NCF, WideDeep, Sequence, Doc2Vec, Node2Vec),
 )
@@ -44,6 +45,7 @@ __all__ = [
     "Node2Vec",
     "Popular",
     "Sequence",
+    "Spectral",
     "Transitions",
     "Trending",
     "TwoTower",

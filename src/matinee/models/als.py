@@ -91,11 +91,11 @@ class ALS(VectorModel, HistoryModel):
 
     def _embed(self, queries: Queries) -> Floats:
         """The stored vector where the history is the trained one, and otherwise one solved from the history."""
-        return queries.once_for(self._users, lambda: self._folded_in(queries), self.disliked, self.recency)
+        return queries.once_for(self._users, lambda: self._folded_in(queries), self.disliked, self._fading)
 
     def _folded_in(self, queries: Queries) -> Floats:
         vectors = self._users[queries.users]
-        changed = np.flatnonzero(~queries.unchanged | (self.recency < 1))
+        changed = np.flatnonzero(~queries.unchanged | (self._fading != (1, 0)))
         if len(changed):
             weights = self.weights(queries)
             extra = self._extra(weights.keep(weights.values > 0).take(changed))

@@ -29,6 +29,9 @@ class HistoryModel(Model):
     disliked: Disliked = 0.0
     amounts: Amounts = 0.0
     recency: Recency = 1.0
+    staleness: float = Field(
+        0.0, ge=0, le=2, description="An event counts 1 / its age to this power, against the newest."
+    )
 
     def _weigh(self, events: Events) -> Floats:
         liked = events.strengths**self.amounts if self.amounts else np.float32(1)
@@ -43,7 +46,11 @@ class HistoryModel(Model):
         """Queries by items, with an entry for every event."""
         key = (self.disliked, self.amounts)
         plain = queries.once(key, lambda: self._weigh(queries.history))
-        return queries.once((*key, self.recency), lambda: queries.faded(plain, self.recency))
+        return queries.once((*key, *self._fading), lambda: queries.faded(plain, *self._fading))
+
+    @property
+    def _fading(self) -> tuple[float, float]:
+        return self.recency, self.staleness
 
 
 class LinkedItems(HistoryModel, Shortlisted):

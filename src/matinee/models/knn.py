@@ -137,12 +137,12 @@ class UserKNN(Neighbourhood, Shortlisted):
         return self.changed(measure=self._measure._replace(discounts=discounts))
 
     def _neighbours(self, queries: Queries) -> tuple[Sparse, Sparse]:
-        return queries.once_for(self._likes, lambda: self._search(queries), self.recency, self.disliked)
+        return queries.once_for(self._likes, lambda: self._search(queries), self._fading, self.disliked)
 
     def _search(self, queries: Queries) -> tuple[Sparse, Sparse]:
         """The queries' own vectors, and their neighbours with weights that sum to one."""
         history = queries.history
-        own = queries.faded(self._compared(history) * self._item_weights[history.items], self.recency)
+        own = queries.faded(self._compared(history) * self._item_weights[history.items], *self._fading)
         sizes = similarity.sizes(own, self._measure.jaccard)
         skip = self._place[queries.users]
         near = similarity.nearest(own, sizes, skip, self._columns, self._measure, self.neighbours)

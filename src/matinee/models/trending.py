@@ -124,7 +124,8 @@ class Trending(Shortlisted):
         return zero_as_nan(table)
 
     def _score(self, queries: Queries) -> Floats:
-        return gather(self._table(queries), self._place[None]) if is_wide(self._width) else self._table(queries)
+        table = self._table(queries)
+        return np.where(self._place < 0, np.nan, table.take(self._place, axis=1)) if is_wide(self._width) else table
 
     def _shortlist(self, queries: Queries) -> Sparse:
         return Sparse.of_rows(np.tile(self._followed, (len(queries), 1)), self._table(queries), self._width)

@@ -11,6 +11,7 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.models.base import FEWER_EVENTS, FEWER_ITEMS
 from matinee.models.shortlists import is_wide
+from matinee.pipeline.efforts import EFFORTS
 from matinee.pipeline.members import needs_of
 from matinee.pipeline.ranker import Ranker, boost, deepen
 from matinee.pipeline.sources import Plan, enlarged, for_a_new_site, line_up
@@ -18,9 +19,6 @@ from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher
 from matinee.pipeline.two_stage import TwoStage
 from matinee.workers import Workers
-
-# About how many held-out visits the ranker learns from, and the most trees that it may have.
-_EFFORTS = {"quick": (5_000, 80), "standard": (20_000, 250), "best": (60_000, 600)}
 
 # How much each source has to say about which items are alike.
 _LIKENESS = {"als": 1.0, "item-knn": 1.0, "two-tower": 1.0, "content": 0.5}
@@ -37,7 +35,7 @@ class Auto(TwoStage):
     name: ClassVar[str] = "auto"
 
     effort: Literal["quick", "standard", "best"] = Field(
-        "standard", description="quick has no networks; best adds the sequence and graph models, and tunes."
+        "standard", description="quick has no networks; best adds sequence and graph models, and averages rankers."
     )
     ranker: Literal["lightgbm", "wide-deep"] = Field("lightgbm", description="What orders the candidates.")
 
@@ -56,10 +54,10 @@ class Auto(TwoStage):
             self._ranker, self._validation = Ranker.linear(np.array([plan.views[0].prior for plan in plans])), None
             self._stage = Stage.fit(plans, data, workers)
             return
-        sample, (visits, trees) = data.sample(), _EFFORTS[self.effort]
+        sample, effort = data.sample(), EFFORTS[self.effort]
         teacher = Teacher(sample, self._plans(sample), self.repeats, self.seed, workers)
-        correct = deepen if self.ranker == "wide-deep" else partial(boost, rounds=trees)
-        self._ranker, self._validation = teacher.teach(visits, correct)
+        correct = deepen if self.ranker == "wide-deep" else partial(boost, rounds=effort.trees)
+        self._ranker, self._validation = teacher.teach(effort, correct, drop=not effort.thorough)
         self._stage = Stage.fit(enlarged(teacher.plans, sample, data), data, workers)
 
     def _likeness(self) -> dict[str, float]:

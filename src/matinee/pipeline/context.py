@@ -91,5 +91,5 @@ class Context(NamedTuple):
         asker[2] = usual(history.indptr, events, liked, 0.6)
         asker[3] = row_sums(history.indptr, (since < SITTING).astype(np.float32))
         asker[4] = np.clip(queries.pauses, 0, 1e10)
-        asker[5] = moments > self.end
+        asker[5] = np.maximum(moments - self.end, 0)
         return asker

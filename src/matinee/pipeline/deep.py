@@ -28,9 +28,10 @@ class Lists(NamedTuple):
     def batches(self, rng: np.random.Generator) -> Iterator[Arrays]:
         lengths = np.diff(self.indptr)
         visits = np.resize(rng.permutation(len(lengths)), -(-len(lengths) // _VISITS_A_BATCH) * _VISITS_A_BATCH)
+        slots = np.arange(-(-lengths.max() // 32) * 32)  # Rounded up, since JAX compiles for each shape.
         for block in batches(len(visits), _VISITS_A_BATCH):
-            real = np.arange(lengths.max()) < lengths[visits[block], None]
-            places = (self.indptr[visits[block], None] + np.arange(lengths.max())) * real
+            real = slots < lengths[visits[block], None]
+            places = (self.indptr[visits[block], None] + slots) * real
             scores = np.where(real, self.scores[places], np.float32(-1e4))
             yield {"features": self.features.T[places], "hits": self.hits[places] & real, "scores": scores}
 
@@ -45,6 +46,11 @@ def correction(xp: Any, weights: Arrays, features: Array) -> Array:
     """For features in the last axis."""
     standard = (_compressed(xp, weights["sizes"], features) - weights["means"]) / weights["spreads"]
     return stack(xp, weights, "deep", xp.clip(standard, -5, 5))[..., 0]
+
+
+def scaled(weights: Arrays, factor: np.float32) -> Arrays:
+    last = f"deep {len(_LAYERS)}"
+    return weights | {name: weights[name] * factor for name in (last, f"{last} bias")}
 
 
 def _loss(_: None, xp: Any, weights: Arrays, batch: Arrays) -> Array:

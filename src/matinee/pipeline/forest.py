@@ -15,7 +15,6 @@ from matinee.kernels.types import Floats
 _BOOSTING = {
     "objective": "none",
     "learning_rate": 0.07,
-    "num_leaves": 24,
     "min_data_in_leaf": 100,
     "feature_fraction": 0.4,
     "lambda_l2": 20,
@@ -24,6 +23,7 @@ _BOOSTING = {
     "deterministic": True,
     "verbose": -1,
 }
+LEAVES = 24
 _PATIENCE = 25
 _ROWS_A_THREAD = 150_000
 
@@ -36,13 +36,14 @@ class Task(NamedTuple):
     loss: Callable[[Floats], tuple[float, Floats, Floats]]
 
 
-def grow(task: Task, held_out: Task, rounds: Iterable[int], seed: int, threads: int) -> Forest:
+def grow(task: Task, held_out: Task, rounds: Iterable[int], seed: int, threads: int, leaves: int = LEAVES) -> Forest:
     """Add a tree each round, for as long as the loss on `held_out` falls."""
     # By default OpenMP's threads spin for milliseconds at each barrier: a hundredfold slowdown on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import lightgbm
 
-    settings = {**_BOOSTING, "seed": seed, "num_threads": min(threads, 1 + len(task.scores) // _ROWS_A_THREAD)}
+    threads = min(threads, 1 + len(task.scores) // _ROWS_A_THREAD)
+    settings = {**_BOOSTING, "num_leaves": leaves, "seed": seed, "num_threads": threads}
     rows = lightgbm.Dataset(task.features.T, np.zeros(len(task.scores)), init_score=task.scores, params=settings)
     if not any(rows.construct().feature_num_bin(column) for column in range(len(task.features))):
         return forest_of([])
@@ -71,6 +72,16 @@ def forest_of(roots: list[dict[str, Any]]) -> Forest:
     thresholds = exact.astype(np.float32, order="C")
     thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
     return Forest(columns.astype(np.int32, order="C"), thresholds, rules_out.astype(np.uint32, order="C"), leaves)
+
+
+def merged(forests: list[Forest]) -> Forest:
+    """All their trees. Spare splits make the rows equally long."""
+
+    def stacked(tables: Any) -> Any:
+        width = max(table.shape[1] for table in tables)
+        return np.vstack([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
+
+    return Forest(*map(stacked, zip(*forests, strict=True)))
 
 
 def _splits(node: dict[str, Any], leaves: Floats, count: list[int]) -> Iterator[tuple[int, float, int]]:

@@ -17,6 +17,7 @@ from matinee.kernels.types import Floats, Indices, Mask, Offsets
 from matinee.models import ALS, EASE, Content, Model, Transitions, Trending
 from matinee.models.picks import Picks, Reasons
 from matinee.pipeline.composite import Composite
+from matinee.pipeline.efforts import EFFORTS
 from matinee.pipeline.members import Members, named, needs_of
 from matinee.pipeline.ranker import Ranker
 from matinee.pipeline.sources import Plan, View
@@ -29,7 +30,7 @@ from matinee.workers import Workers
 Shares = Annotated[tuple[Annotated[float, Field(ge=0)], ...], BeforeValidator(listed)]
 Counts = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(listed)]
 
-_CANDIDATES, _VISITS, _SCORED = 50, 5_000, 100
+_CANDIDATES, _SCORED = 50, 100
 
 
 class Hybrid(Composite):
@@ -75,7 +76,7 @@ class Weighted(Hybrid, TwoStage):
             self._ranker, self._validation = Ranker.linear(shares / shares.sum()), None
         else:
             teacher = Teacher(data.sample(), plans, self.repeats, self.seed, workers)
-            self._ranker, self._validation = teacher.teach(_VISITS, lambda linear, *_: linear, drop=False)
+            self._ranker, self._validation = teacher.teach(EFFORTS["quick"], lambda linear, *_: linear, drop=False)
         self._stage = Stage.fit(plans, data, workers)
 
 

@@ -1,4 +1,4 @@
-"""The second stage: a weighted sum of the sources' scores, corrected by boosted trees or by a network."""
+"""The second stage: a weighted sum of the sources' scores, corrected by boosted trees, by networks, or by both."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from matinee.kernels.types import Floats, Indices, Mask, Offsets, Sparse
 from matinee.models.neural.layers import Arrays
 from matinee.models.picks import Picks
 from matinee.pipeline import deep
-from matinee.pipeline.forest import Task, forest_of, grow
+from matinee.pipeline.forest import LEAVES, Task, forest_of, grow, merged
 from matinee.workers import Workers, batches
 
 _RIDGE = 10.0
@@ -45,17 +45,27 @@ class Ranker(NamedTuple):
 
     weights: Floats
     forest: Forest
-    network: Arrays
+    networks: list[Arrays]
 
     @classmethod
     def linear(cls, weights: Floats) -> Ranker:
-        return cls(weights.astype(np.float32), forest_of([]), {})
+        return cls(weights.astype(np.float32), forest_of([]), [])
+
+    @classmethod
+    def mean(cls, rankers: list[Ranker]) -> Ranker:
+        share = np.float32(1 / len(rankers))
+        forest = merged([ranker.forest for ranker in rankers])
+        networks = [deep.scaled(network, share) for ranker in rankers for network in ranker.networks]
+        weights = np.mean([ranker.weights for ranker in rankers], axis=0)
+        return cls(weights, forest._replace(leaves=forest.leaves * share), networks)
 
     def score(self, features: Floats) -> Floats:
         scores = np.zeros(features.shape[1], np.float32)
         trees.add_linear(self.weights, features, scores)
         trees.add_forest(self.forest, features, scores)
-        return scores + deep.correction(np, self.network, features.T) if self.network else scores
+        for network in self.networks:
+            scores += deep.correction(np, network, features.T)
+        return scores
 
     def order(self, pool: Sparse, features: Floats, n: int) -> tuple[Picks, Indices]:
         """Each query's best `n` candidates, and their columns in `features`."""
@@ -74,14 +84,16 @@ def fit_weights(examples: Examples, prior: Floats) -> Floats:
     return weights
 
 
-def boost(base: Ranker, examples: Examples, held_out: Examples, seed: int, workers: Workers, rounds: int) -> Ranker:
+def boost(
+    base: Ranker, examples: Examples, held_out: Examples, seed: int, workers: Workers, rounds: int, leaves: int = LEAVES
+) -> Ranker:
     """Add trees to `base` for as long as the loss on `held_out` falls."""
     task, check = (Task(each.features, base.score(each.features), each.loss) for each in (examples, held_out))
     steps = workers.track("Training the ranker", range(rounds))
-    return base._replace(forest=grow(task, check, steps, seed, workers.threads))
+    return base._replace(forest=grow(task, check, steps, seed, workers.threads, leaves))
 
 
 def deepen(base: Ranker, examples: Examples, held_out: Examples, seed: int, workers: Workers) -> Ranker:
     """Add a network to `base`, which is then the wide part of a wide and deep model."""
     lists = (deep.Lists(*each, base.score(each.features)) for each in (examples, held_out))
-    return base._replace(network=deep.fit(next(lists), next(lists), seed, workers)) if len(held_out.hits) else base
+    return base._replace(networks=[deep.fit(next(lists), next(lists), seed, workers)]) if len(held_out.hits) else base

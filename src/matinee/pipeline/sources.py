@@ -18,6 +18,7 @@ from matinee.models import (
     Node2Vec,
     Popular,
     Sequence,
+    Spectral,
     Transitions,
     Trending,
     TwoTower,
@@ -35,9 +36,10 @@ RATINGS = "predicted rating"
 ESSENTIAL = ("popular", "trending", "demographic", "content", "als", RATINGS)
 """Never dropped: newcomers, live trends, new titles, similar items and stars need them, whatever validation says."""
 
-# A network learns nothing from fewer events than this that the other sources have not. In a wide catalogue it
-# would have to score every item for each request, so there it is left out.
+# A network learns nothing from fewer events than this that the other sources have not.
 _LEAST_FOR_NETWORKS = 10_000
+# Without times, it also needs this many events an item.
+_LEAST_AN_ITEM = 50
 _SEARCHED, _RUNS = ("als", "user-knn", "item-knn"), 20
 
 
@@ -103,8 +105,13 @@ def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -
     plans = [*_for_everyone(data), *_collaborative(data), *_in_sequence(data), *_personal(data, repeats)]
     plans += _learned(data, effort, ranker)
     if effort == "best":
-        plans = [plan._replace(runs=_RUNS) if plan.name in _SEARCHED else plan for plan in plans]
+        plans = [_deepened(plan, data) for plan in plans + _for_the_best(data)]
     return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
+
+
+def _deepened(plan: Plan, data: Dataset) -> Plan:
+    views = [view._replace(quota=view.quota * 3 // 2) for view in plan.views]
+    return plan._replace(views=views, runs=_RUNS * (plan.name in _SEARCHED and not data.timed))
 
 
 def enlarged(plans: list[Plan], sample: Dataset, data: Dataset) -> list[Plan]:
@@ -157,6 +164,7 @@ def _collaborative(data: Dataset) -> list[Plan]:
             _view(30, 0.1, "amounts", when=bool(events.strengths.max() > 1), amounts=1),
             _view(30, 0.1, "recent", when=timed, recency=0.9, disliked=0.5),
             _view(30, 0, "latest", when=timed, recency=0.7),
+            _view(20, 0, "sitting", when=timed, staleness=0.5, recency=0.98, disliked=0.7),
             ladders={"regularisation": [ridge * 2.5**step for step in range(-3, 4)]} if tuned else None,
         ),
         _plan(
@@ -184,21 +192,49 @@ def _in_sequence(data: Dataset) -> list[Plan]:
             _view(30, 0.1, when=timed, recency=0.85, disliked=0.7),
             _view(15, 0, "latest", when=timed, recency=0.4, disliked=1),
         ),
-        _plan("transitions both ways", Transitions(backward=1, disliked=1), _view(30, 0, when=timed, recency=0.75)),
+        _plan(
+            "transitions both ways",
+            Transitions(backward=1, disliked=1),
+            _view(30, 0, when=timed, recency=0.75),
+            _view(20, 0, "sitting", when=timed, staleness=1, recency=0.9),
+        ),
     ]
 
 
+def _suits_networks(data: Dataset) -> bool:
+    """In a wide catalogue a network would have to score every item for each request."""
+    return len(data.histories.items) >= _LEAST_FOR_NETWORKS and not is_wide(len(data.items))
+
+
+def _passes(data: Dataset) -> int:
+    """Each network is fitted once for every hold-out, so its passes are rationed."""
+    return int(np.clip(2_000_000 // len(data.histories.items), 2, 5))
+
+
 def _learned(data: Dataset, effort: str, ranker: str) -> list[Plan]:
-    events, best = len(data.histories.items), effort == "best"
-    enough = events >= _LEAST_FOR_NETWORKS and not is_wide(len(data.items))
-    # Each network is fitted once for every hold-out, so its passes are rationed.
-    passes = int(np.clip(2_000_000 // events, 2, 5)) * (3 if best else 1)
-    towers = TwoTower(objective="softmax", epochs=passes, learning_rate=0.008)
+    dense = data.timed or data.size >= _LEAST_AN_ITEM * int(np.count_nonzero(data.audiences))
+    towers = TwoTower(objective="softmax", epochs=_passes(data) + 5 * (effort == "best"), learning_rate=0.008)
     return [
-        _plan("two-tower", towers, _view(40, 0.3, when=enough and effort != "quick")),
-        _plan("sequence", Sequence(epochs=2 * passes), _view(40, 0.3, when=enough and best and data.timed)),
-        _plan("node2vec", Node2Vec(), _view(15, 0.05, when=enough and best and find_spec("gensim") is not None)),
-        _plan("wide-deep", WideDeep(epochs=passes), _view(20, 0.1, when=ranker == "wide-deep")),
+        _plan("two-tower", towers, _view(40, 0.3, when=_suits_networks(data) and dense and effort != "quick")),
+        _plan("wide-deep", WideDeep(epochs=_passes(data)), _view(20, 0.1, when=ranker == "wide-deep")),
+    ]
+
+
+def _for_the_best(data: Dataset) -> list[Plan]:
+    timed, enough = data.timed, _suits_networks(data)
+    return [
+        _plan("trending this week", Trending(half_life=2.5), _view(10, 0, when=timed)),
+        _plan("als broadly", ALS(factors=16, confidence=10, index="exact"), _view(10, 0, when=not timed)),
+        _plan("als finely", ALS(factors=256, confidence=30, index="exact"), _view(20, 0, when=enough and not timed)),
+        _plan(
+            "spectral",
+            Spectral(disliked=1, smooth=0, popularity=0.25),
+            _view(20, 0.1, when=enough),
+            _view(15, 0.1, "smooth", when=enough, smooth=1, popularity=0.4),
+            _view(15, 0, "recent", when=enough and timed, recency=0.85),
+        ),
+        _plan("sequence", Sequence(epochs=2 * _passes(data) + 4), _view(40, 0.3, when=enough and timed)),
+        _plan("node2vec", Node2Vec(), _view(10, 0.05, when=enough and find_spec("gensim") is not None)),
     ]
 
 

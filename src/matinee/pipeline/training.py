@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from matinee.data.dataset import Dataset
 from matinee.kernels.types import Floats, Mask, Sparse
 from matinee.models import Model
 from matinee.pipeline import context
-from matinee.pipeline.ranker import Examples, Ranker, fit_weights
+from matinee.pipeline.efforts import Effort
+from matinee.pipeline.ranker import Examples, Ranker, boost, deepen, fit_weights
 from matinee.pipeline.selection import Contribution, contributions
 from matinee.pipeline.sources import ESSENTIAL, Plan, only
 from matinee.pipeline.stage import Stage
@@ -24,7 +26,7 @@ from matinee.workers import Workers, batches
 Correction = Callable[[Ranker, Examples, Examples, int, Workers], Ranker]
 """Improves a linear ranker, given examples to learn from, held-out ones, and a seed."""
 
-_HELD_OUT_SHARE = 0.15
+_HELD_OUT_SHARE, _FOLDS = 0.15, 8
 _MIN_VISITS = 20
 """With fewer held-out visits than this, a comparison says nothing."""
 _KEPT_MISSES = 36
@@ -60,62 +62,52 @@ class Teacher:
         self.names = [name for plan in plans for name in plan.names]
         self.prior = np.array([view.prior for plan in plans for view in plan.views], np.float32)
 
-    def teach(self, visits: int, correct: Correction, drop: bool = True) -> tuple[Ranker, Validation | None]:
-        """A ranker from about this many visits, and its quality, unless the log is too small to measure that.
+    def teach(self, effort: Effort, correct: Correction, drop: bool = True) -> tuple[Ranker, Validation | None]:
+        """A ranker, and its quality, unless the log is too small to measure that.
 
         Sources that add nothing leave `plans`, and the ranker learns again without them.
         """
-        taught, held_out = self._collect(visits)
+        taught, held_out = self._collect(effort)
         if not taught or sum(part.pool.height for part in held_out) < _MIN_VISITS:
             return Ranker.linear(self.prior), None
-        examples, check = Visits.join(taught).examples(), Visits.join(held_out)
+        lessons, check, prior = Visits.join(taught), Visits.join(held_out), self.prior
         del taught, held_out
-        ranker = self._learn(examples, check, self.prior, correct)
+        ranker = self._learn(lessons.examples(), check.examples(), prior, correct, self.seed)
         # A few visits cannot show that a source is useless.
         essential = np.isin(self.names, ESSENTIAL) | (check.pool.height < 10 * _MIN_VISITS or not drop)
         parts = contributions(ranker, check, self.names, essential, self.workers)
         kept = np.array([part.kept for part in parts])
         if not kept.all():
-            rows = np.concatenate([kept, kept, np.ones(len(context.NAMES), np.bool_)])
-            examples = examples._replace(features=examples.features[rows])
+            rows, prior = np.concatenate([kept, kept, np.ones(len(context.NAMES), np.bool_)]), prior[kept]
+            lessons = lessons._replace(features=lessons.features[rows])
             check = check._replace(features=check.features[rows]).only(check.proposed_by(kept))
-            ranker = self._learn(examples, check, self.prior[kept], correct)
+            ranker = self._learn(lessons.examples(), check.examples(), prior, correct, self.seed)
             self.plans = only(self.plans, {part.source for part in parts if part.kept})
-        ranker = _at_least_the_best_source(ranker, check, [part.alone for part in parts if part.kept])
-        return ranker, Validation(check.pool.height, check.quality(ranker), parts)
+        safe = _at_least_the_best_source(ranker, check, [part.alone for part in parts if part.kept])
+        validation = Validation(check.pool.height, check.quality(safe), parts)
+        if effort.thorough and safe is ranker:
+            lessons = Visits.join([lessons, check.only(_thinned(check.pool, check.wanted, self.rng))])
+            return Ranker.mean([ranker, *self._others(lessons, prior, effort)]), validation
+        return safe, validation
 
-    def _learn(self, examples: Examples, check: Visits, prior: Floats, correct: Correction) -> Ranker:
+    def _others(self, lessons: Visits, prior: Floats, effort: Effort) -> Iterator[Ranker]:
+        """Trees and networks err differently. Each of these stops on other users, so that all users teach."""
+        kinds = [partial(boost, rounds=effort.trees, leaves=leaves) for leaves in (10, 20)]
+        corrections: list[Correction] = [*kinds, deepen, deepen, deepen]
+        folds = self.rng.integers(_FOLDS, size=len(self.data.users))[lessons.users]
+        for fold in self.workers.track("Averaging rankers", range(len(corrections))):
+            examples, held_out = lessons.examples(folds != fold), lessons.examples(folds == fold)
+            yield self._learn(examples, held_out, prior, corrections[fold], self.seed + fold)
+
+    def _learn(self, examples: Examples, held_out: Examples, prior: Floats, correct: Correction, seed: int) -> Ranker:
         if not len(examples.hits):
             return Ranker.linear(prior)
-        return correct(Ranker.linear(fit_weights(examples, prior)), examples, check.examples(), self.seed, self.workers)
+        return correct(Ranker.linear(fit_weights(examples, prior)), examples, held_out, seed, self.workers)
 
-    def _trials(self, visits: int) -> list[Callable[[Splitter], Trial]]:
-        """The hold-outs to make. A small log gets more of them, since each yields few visits and costs little."""
-        last, replay = Splitter.last_events, Splitter.replay
-        small = len(self.data.events.items) < 25 * visits
-        if not self.data.timed:
-            rounds = 5 if small else 2
-            return [
-                *[partial(last, visits=visits * 8 // 10 // rounds, depth=5)] * rounds,
-                partial(replay, visits=min(visits // 10, len(self.data.users)), share=0.85),
-            ]
-        if not small:
-            return [
-                partial(last, visits=visits * 6 // 10, depth=10),
-                partial(replay, visits=visits * 4 // 10, share=0.85),
-            ]
-        return [
-            partial(last, visits=visits // 4, depth=10),
-            partial(replay, visits=visits // 5, share=0.85),
-            partial(last, visits=visits // 5, depth=5),
-            partial(last, visits=visits // 6, depth=15, skip=10),
-            partial(replay, visits=visits // 6, share=0.7),
-        ]
-
-    def _collect(self, visits: int) -> tuple[list[Visits], list[Visits]]:
+    def _collect(self, effort: Effort) -> tuple[list[Visits], list[Visits]]:
         taught: list[Visits] = []
         held_out: list[Visits] = []
-        for make in self.workers.track("Replaying the log", self._trials(visits)):
+        for make in self.workers.track("Replaying the log", effort.trials(self.data)):
             trial = make(Splitter(self.data, self.repeats, self.rng))
             if not len(trial.queries) or not len(trial.data.events.items):
                 continue
@@ -150,7 +142,7 @@ class Teacher:
             queries, wanted = trial.queries[rows], trial.wanted.take(np.arange(rows.start, rows.stop))
             pool = stage.propose(queries)
             chosen = pool.keep(_thinned(pool, wanted, rng)) if thin else pool
-            return Visits(chosen, stage.features(queries, pool, chosen).values, wanted)
+            return Visits(chosen, stage.features(queries, pool, chosen).values, wanted, queries.users)
 
         return self.workers.map(work, list(zip(blocks, self.rng.spawn(len(blocks)), strict=True)))
 
@@ -158,8 +150,8 @@ class Teacher:
 def _at_least_the_best_source(ranker: Ranker, check: Visits, alone: list[float]) -> Ranker:
     """Lean on the best source just as far as it takes to match it."""
     unit = np.eye(len(alone), dtype=np.float32)[np.argmax(alone)]
-    leaning = (ranker._replace(weights=ranker.weights + unit * np.float32(lean)) for lean in (0, 0.5, 2, 8, 64))
-    return next((each for each in leaning if check.quality(each) >= max(alone)), Ranker.linear(unit))
+    leaning = (ranker._replace(weights=ranker.weights + unit * np.float32(lean)) for lean in (0.5, 2, 8, 64))
+    return next((each for each in chain([ranker], leaning) if check.quality(each) >= max(alone)), Ranker.linear(unit))
 
 
 def _thinned(pool: Sparse, wanted: Sparse, rng: np.random.Generator) -> Mask:

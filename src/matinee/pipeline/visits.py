@@ -7,22 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.kernels.candidates import MISSING
-from matinee.kernels.types import Floats, Mask, Sparse, offsets, row_sums
+from matinee.kernels.types import Floats, Indices, Mask, Sparse, offsets, row_sums
 from matinee.pipeline.ranker import Examples, Ranker
 from matinee.validation.measures import K, ndcg
 
 
 class Visits(NamedTuple):
-    """Visits with their candidates, the candidates' features, and what was wanted."""
+    """Visits with their candidates, the candidates' features, what was wanted, and by whom."""
 
     pool: Sparse
     features: Floats
     wanted: Sparse
+    users: Indices
 
     @classmethod
     def join(cls, parts: list[Visits]) -> Visits:
-        pools, features, wanted = zip(*parts, strict=True)
-        return cls(Sparse.stack(list(pools)), np.concatenate(features, axis=1), Sparse.stack(list(wanted)))
+        pools, features, wanted, users = zip(*parts, strict=True)
+        return cls(Sparse.stack(list(pools)), np.hstack(features), Sparse.stack(list(wanted)), np.concatenate(users))
 
     @property
     def hits(self) -> Mask:
@@ -33,12 +34,12 @@ class Visits(NamedTuple):
         return self.pool.values.view(np.uint32) & np.uint32((1 << np.flatnonzero(sources)).sum()) > 0
 
     def only(self, candidates: Mask) -> Visits:
-        return Visits(self.pool.keep(candidates), self.features.compress(candidates, axis=1), self.wanted)
+        return self._replace(pool=self.pool.keep(candidates), features=self.features.compress(candidates, axis=1))
 
-    def examples(self) -> Examples:
+    def examples(self, among: Mask | bool = True) -> Examples:
         """The visits that have a hit among their candidates. No order is better than another for the rest."""
         hits = self.hits
-        useful = np.bincount(self.pool.rows, hits, self.pool.height) > 0
+        useful = (np.bincount(self.pool.rows, hits, self.pool.height) > 0) & among
         kept = np.repeat(useful, self.pool.lengths)
         features = self.features if kept.all() else self.features.compress(kept, axis=1)
         return Examples(offsets(self.pool.lengths[useful]), features, hits[kept])

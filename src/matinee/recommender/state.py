@@ -20,6 +20,7 @@ from matinee.models.index import Cells
 from matinee.models.ratings.biases import Biases
 from matinee.pipeline.context import Context
 from matinee.pipeline.ranker import Ranker
+from matinee.pipeline.registry import MODELS
 from matinee.pipeline.selection import Contribution
 from matinee.pipeline.sources import Source
 from matinee.pipeline.stage import Stage
@@ -80,7 +81,7 @@ def unpack(tree: Any, arrays: Arrays) -> Any:
         case {"array": key}:
             return arrays[key]
         case {"model": name, "settings": settings, "learned": learned}:
-            model = _model_classes()[name](**settings)
+            model = (MODELS | _model_classes())[name](**settings)
             for part, value in each(learned).items():
                 setattr(model, f"_{part}", value)
             return model

@@ -61,15 +61,15 @@ class Splitter:
         indptr, times = self.targets.indptr, self.targets.times
         return count_before(indptr, times, places.searchsorted(indptr), times[places])
 
-    def last_events(self, visits: int, depth: int, skip: int = 0) -> Trial:
-        """Hide up to `depth` + `skip` of some users' last events, and visit before every few of the first `depth`."""
+    def last_events(self, visits: int, depth: int, skip: int = 0, step: int = AHEAD) -> Trial:
+        """Hide up to `depth` + `skip` of some users' last events, and visit every `step` of the first `depth`."""
         lengths, stops = self.targets.lengths, self.targets.indptr[1:]
         hidden = np.minimum(depth + skip, lengths // 2)
-        per_user = -(-np.minimum(hidden, depth) // AHEAD)
+        per_user = -(-np.minimum(hidden, depth) // step)
         drawn = self.rng.permutation(len(lengths))
         hidden[drawn[np.cumsum(per_user[drawn]) > visits]] = 0
         starts = stops - hidden
-        moments = np.concatenate([(starts + step)[step < hidden] for step in range(0, depth, AHEAD)])
+        moments = np.concatenate([(starts + at)[at < hidden] for at in range(0, depth, step)])
         moments, starts[hidden > 0] = np.unique(self._openings(np.sort(moments))), self._openings(starts[hidden > 0])
         cuts = np.where(hidden > 0, np.append(self.places, 0)[starts], self.events.indptr[1:])
         return self._trial(np.arange(len(self.events.items)) < np.repeat(cuts, self.events.lengths), moments)

@@ -1,0 +1,53 @@
+"""How much work goes into the ranker: which hold-outs it learns from, and how many rankers are averaged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from matinee.data.dataset import Dataset
+from matinee.validation.trials import Splitter, Trial
+
+_SHORT_LOG = 500_000
+
+
+class Effort(NamedTuple):
+    """About how many held-out `visits` a ranker learns from, and the most `trees` that it may have."""
+
+    visits: int
+    trees: int
+    thorough: bool = False
+    """Also hold out more parts of a short log, and average several rankers."""
+
+    def trials(self, data: Dataset) -> list[Callable[[Splitter], Trial]]:
+        """A short log gets more hold-outs, since each yields few visits and costs little."""
+        last, replay, visits = Splitter.last_events, Splitter.replay, self.visits
+        short = data.size < min(25 * visits, _SHORT_LOG)
+        if not data.timed:
+            rounds = (10 if self.thorough else 5) if short else 2
+            return [
+                *[partial(last, visits=visits * 8 // 10 // rounds, depth=5)] * rounds,
+                partial(replay, visits=min(visits // 10, len(data.users)), share=0.85),
+            ]
+        step = 3 if self.thorough else 5
+        if not short:
+            return [
+                partial(last, visits=visits * 6 // 10, depth=14 if self.thorough else 10, step=step),
+                partial(replay, visits=visits * 4 // 10, share=0.85),
+            ]
+        parts: list[tuple[Any, int, dict[str, float]]] = [
+            (last, 4, {"depth": 10}),
+            (replay, 5, {"share": 0.85}),
+            (last, 5, {"depth": 5}),
+        ]
+        parts += [(last, 6, {"depth": 15, "skip": 10}), (replay, 6, {"share": 0.7})]
+        if self.thorough:
+            parts += [(last, 8, {"depth": 15, "skip": 25}), *((replay, 8, {"share": at}) for at in (0.78, 0.9, 0.95))]
+        return [
+            partial(make, visits=visits // part, **own, **({"step": step} if make is last else {}))
+            for make, part, own in parts
+        ]
+
+
+EFFORTS = {"quick": Effort(5_000, 80), "standard": Effort(20_000, 250), "best": Effort(60_000, 600, thorough=True)}
