@@ -24,7 +24,7 @@ format: .venv/with-dev
 # RecTools needs NumPy 1, so it cannot share an environment with Matinee.
 .venv-rectools/ready:
 	$(PYTHON) -m venv .venv-rectools
-	.venv-rectools/bin/pip install --quiet 'rectools[torch]==0.19.0' torch==2.13.0
+	.venv-rectools/bin/pip install --quiet 'rectools[torch]==0.19.0' torch==2.13.0 catboost==1.2.10
 	touch $@
 
 $(BIN)/python:

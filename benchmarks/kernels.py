@@ -19,11 +19,13 @@ import matinee
 from benchmarks import logs
 from benchmarks.timing import THREADS, race, report
 
-FACTORS, ITERATIONS, CONFIDENCE, RIDGE = 64, 10, 4.0, 30.0
+ITERATIONS, CONFIDENCE, RIDGE = 10, 4.0, 30.0
 
 
 class Bench:
     """One log, as a `Dataset` for Matinee and as a matrix for the peers."""
+
+    factors, seconds = 64, 6
 
     def __init__(self, name: str, log: pl.DataFrame) -> None:
         self.name = name
@@ -38,13 +40,15 @@ class Bench:
     def implicit_als(self) -> Any:
         with threadpool_limits(1, "blas"):
             model = implicit.als.AlternatingLeastSquares(
-                FACTORS, RIDGE, 1 + CONFIDENCE, iterations=ITERATIONS, num_threads=THREADS, random_state=0
+                self.factors, RIDGE, 1 + CONFIDENCE, iterations=ITERATIONS, num_threads=THREADS, random_state=0
             )
             model.fit(self.matrix, show_progress=False)
         return model
 
     def matinee_als(self) -> matinee.Recommender:
-        return self.train("als", factors=FACTORS, iterations=ITERATIONS, confidence=CONFIDENCE, regularisation=RIDGE)
+        return self.train(
+            "als", factors=self.factors, iterations=ITERATIONS, confidence=CONFIDENCE, regularisation=RIDGE
+        )
 
     def loss(self, users: np.ndarray, items: np.ndarray) -> float:
         """The objective that all four minimise, per event."""
@@ -58,13 +62,13 @@ class Bench:
 
     def als(self) -> None:
         def with_rusket() -> tuple[Any, Any]:
-            model = rusket.ALS(FACTORS, RIDGE, CONFIDENCE, ITERATIONS, cg_iters=3).fit(self.matrix)
+            model = rusket.ALS(self.factors, RIDGE, CONFIDENCE, ITERATIONS, cg_iters=3).fit(self.matrix)
             return model.user_factors, model.item_factors
 
         def with_irspack() -> tuple[Any, Any]:
             settings = {"alpha0": 1, "nu": 0, "loss_type": "ORIGINAL", "train_epochs": ITERATIONS, "n_threads": THREADS}
             with redirect_stdout(None):
-                model = irspack.IALSRecommender(weighted, FACTORS, reg=RIDGE, **settings).learn()
+                model = irspack.IALSRecommender(weighted, self.factors, reg=RIDGE, **settings).learn()
             return model.get_user_embedding(), model.get_item_embedding()
 
         def with_implicit() -> tuple[Any, Any]:
@@ -83,7 +87,7 @@ class Bench:
             "irspack": with_irspack,
             "implicit": with_implicit,
         }
-        report(f"{self.name}, ALS fit", race(rivals), quality)
+        report(f"{self.name}, ALS fit", race(rivals, self.seconds), quality)
 
     def accuracy(self, name: str, result: Any) -> str:
         """NDCG@10 for 3,000 users, of a Matinee model or of a peer's item-to-item weights."""
@@ -129,12 +133,16 @@ class Bench:
             "matinee": lambda: ours.recommend(users=ours.users, threads=THREADS),
             "implicit": lambda: theirs.recommend(everyone, self.matrix, N=10)[0],
         }
-        report(f"{self.name}, top 10 for all users", race(rivals), quality)
+        report(f"{self.name}, top 10 for all users", race(rivals, self.seconds), quality)
+
+
+def quieten() -> None:
+    os.environ["IRSPACK_NUM_THREADS_DEFAULT"] = str(THREADS)
+    warnings.simplefilter("ignore")  # The peers' advice on threads and formats.
 
 
 def run(folder: Path) -> None:
-    os.environ["IRSPACK_NUM_THREADS_DEFAULT"] = str(THREADS)
-    warnings.simplefilter("ignore")  # The peers' advice on threads and formats.
+    quieten()
     for name, log in (
         ("MovieLens 1M", logs.as_frame(logs.public(folder, "ml-1m"))),
         ("10M generated", logs.generated(10_350_000, 70_000, 10_000)),

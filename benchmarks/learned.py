@@ -1,8 +1,5 @@
 """The neural, text and graph models, and the approximate index."""
 
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -10,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import matinee
-from benchmarks import logs
+from benchmarks import logs, peers
 from benchmarks.ratings import Fold
 from benchmarks.timing import THREADS, race, report
 from matinee.data.queries import Queries
@@ -23,7 +20,6 @@ ACCURACY = {
     ("ml-1m", "next"): ("two-tower", "sequence"),
     ("ml-1m", "last"): ("sequence",),
 }
-PEER_PYTHON = Path(".venv-rectools/bin/python")
 
 
 def timed(data: matinee.Dataset, model: str | VectorModel, **settings: object) -> tuple[matinee.Recommender, float]:
@@ -106,16 +102,9 @@ def index(_: Path) -> None:
 
 def against_sasrec(folder: Path) -> None:
     """The peer trains for a fixed number of passes, and Matinee for as few as it takes to pass its accuracy."""
-    if not PEER_PYTHON.exists():
-        print(f"SASRec is skipped: {PEER_PYTHON} is missing", file=sys.stderr)
-        return
     split, _ = logs.public_split(folder, "ml-1m", "last")
-    with tempfile.TemporaryDirectory() as scratch:
-        split.train.write_csv(Path(scratch, "train.csv"))
-        script = Path(__file__).with_name("sasrec_peer.py")
-        seconds = subprocess.run([PEER_PYTHON, script, scratch], capture_output=True, check=True).stdout.split()[-1]
-        theirs = split.ndcg(pl.read_csv(Path(scratch, "picks.csv"), schema_overrides={"user": str, "item": str}))
-    print(f"RecTools SASRec: NDCG@10 {theirs:.4f} in {float(seconds):.0f} s")
+    seconds, theirs = peers.rectools("sasrec_peer.py", split)
+    print(f"RecTools SASRec: NDCG@10 {theirs:.4f} in {seconds:.0f} s")
     for epochs in (1, 2, 4, 8, 16):
         trained, own = timed(matinee.read(split.train), "sequence", epochs=epochs)
         ours = split.ndcg(trained.recommend(visits=split.visits))

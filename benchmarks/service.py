@@ -38,7 +38,10 @@ class Server:
 
     def fetch(self, path: str, body: bytes | None = None) -> bytes:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.port}{path}", body) as response:
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{self.port}{path}", body, {"Content-Type": "application/json"}
+        )
+        with opener.open(request) as response:
             return response.read()
 
     def megabytes(self) -> float:

@@ -149,3 +149,17 @@ def test_the_demo_shows_picks_with_reasons(cli):
     assert "100,004 events" in known
     assert "Because you liked" in known
     assert "Because you liked" in newcomer
+
+
+def test_update_changes_a_saved_model_wholly_or_not_at_all(cli, auto, tmp_path):
+    auto.save(folder := tmp_path / "model")
+    (tmp_path / "events.csv").write_text("user,item,rating\nann,41,5\nann,42,5\n")
+    (tmp_path / "new.csv").write_text("item,title,genres\nn1,Nova (2026),Horror\n")
+    files = ("--events", tmp_path / "events.csv", "--items", tmp_path / "new.csv")
+    assert "No item has" in cli("update", folder, *files, "--withdraw", "Zardoz", status=2).err
+    assert len(matinee.load(folder).items) == 80
+    assert "Added 2 events" in cli("update", folder, *files, "--withdraw", 43, 44, "--forget", 7).out
+    model = matinee.load(folder)
+    assert {worlds.genre_of(item) for item in model.recommend("ann", 3, exclude="n1")["item"]} == {2}
+    assert {"41", "42", "43", "44", "n1"} & set(model.recommend("ann", 100)["item"]) == {"n1"}
+    assert model.recommend(7)["newcomer"].all()

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 import tomllib
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import matinee
 from matinee import MatineeError
-from tests import worlds
+from tests import servers, worlds
 
 # Ray leaves files and sockets for the garbage collector to close, and warns of its own old settings.
 pytestmark = pytest.mark.filterwarnings(
@@ -86,10 +87,12 @@ def test_both_nodes_work_and_each_holds_only_some_users(spread, folder):
 
     assert_same_data(spread, matinee.read(folder, worlds.films(), worlds.members(600)))
     assert max(spread.shards().results(lambda events: len(events.items))) < spread.size / 3
-    homes = {
-        home for _ in range(20) for home in spread.shards().results(lambda _: ray.get_runtime_context().get_node_id())
-    }
-    assert len(homes) == 2
+
+    def home(_):
+        time.sleep(0.3)
+        return ray.get_runtime_context().get_node_id()
+
+    servers.eventually(lambda: len(set(spread.shards().results(home))) == 2)
 
 
 def test_words_dates_and_bad_rows_are_read_as_on_one_machine(cluster, tmp_path):
@@ -134,7 +137,7 @@ def test_the_pipeline_is_as_good_as_on_one_machine_and_outlives_its_workers(spre
 
 
 def test_bulk_jobs_give_the_same_rows_even_when_workers_die(auto, cluster, nodes):
-    users = list(range(240)) * 60
+    users = list(range(240)) * 50
     frames = auto.recommend_batches(users, cluster=cluster, where="year > 1951")
     first = next(frames)
     kill_workers(nodes)

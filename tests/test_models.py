@@ -165,3 +165,25 @@ def test_settings_complain_in_plain_words():
         ALS(factors=0)
     with pytest.raises(matinee.MatineeError, match="--items"):
         Content().fit(worlds.log("user,item a,1"))
+
+
+@pytest.mark.parametrize("order", [1, 3, 8])
+def test_spectral_is_its_filter_applied_to_the_graphs_eigenvalues(order):
+    table, data = worlds.random_ratings()
+    cells, settings = (table > 0) * 1.0, {"order": order, "factors": 3, "smooth": 0.25, "popularity": 0.4}
+    graph = cells / np.sqrt(np.outer(cells.sum(axis=1), cells.sum(axis=0)))
+    values, vectors = np.linalg.eigh(graph.T @ graph)
+    plateau = np.polynomial.Chebyshev.interpolate(lambda x: (1 - np.sign(x) * x**4) / 2, order)
+    polynomial = (vectors * plateau(1 - 2 * values)) @ vectors.T * (1 - np.eye(len(values)))
+    lifts, smooth = cells.sum(axis=0) ** 0.4, vectors[:, -3:] @ vectors[:, -3:].T
+    expected = cells / lifts @ (0.75 * polynomial + 0.25 * smooth) * lifts
+    found = worlds.table_of(matinee.models.Spectral(disliked=1, **settings).fit(data), data)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+def test_staleness_favours_the_sitting_that_is_going_on():
+    data = worlds.log("user,item,timestamp a,old,1600000000 a,new,1600000980")
+    model = matinee.models.EASE(staleness=1)
+    during, long_after = (data.queries(np.zeros(1, np.int32), np.array([1_600_000_980.0 + by])) for by in (0, 97_980))
+    assert model.weights(during).values == pytest.approx([20 / 1000, 1])
+    assert model.weights(long_after).values == pytest.approx([98_000 / 98_980, 1])

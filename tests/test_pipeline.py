@@ -5,6 +5,9 @@ import polars as pl
 import pytest
 
 import matinee
+from matinee.pipeline.context import NAMES
+from matinee.pipeline.efforts import EFFORTS, Effort
+from matinee.pipeline.ranker import Ranker
 from matinee.validation.trials import Splitter
 from tests import worlds
 
@@ -78,3 +81,20 @@ def test_trials_hide_what_they_ask_for(kind, data):
     assert not wanted & set(zip(fitted.rows, fitted.items, strict=True))
     assert (queries.history.times < queries.moments[queries.history.rows]).all()
     assert kind != "replay" or queries.moments.min() > trial.data.newest
+
+
+def test_the_best_effort_averages_trees_and_networks(data, monkeypatch):
+    members, mean = [], Ranker.mean
+    monkeypatch.setattr(Ranker, "mean", lambda rankers: members.extend(rankers) or mean(rankers))
+    monkeypatch.setitem(EFFORTS, "best", Effort(100, 20, thorough=True))
+    model = matinee.train(data, effort="best")
+    ranker = model.model.learned["ranker"]
+    assert (len(members), len(ranker.networks)) == (6, 3)
+    features = np.random.default_rng(0).normal(size=(2 * len(model.model.parts) + len(NAMES), 50)).astype(np.float32)
+    np.testing.assert_allclose(
+        ranker.score(features), np.mean([each.score(features) for each in members], 0), atol=1e-4
+    )
+    picks = model.recommend(users=range(240), n=2)
+    assert (
+        np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.97
+    )

@@ -12,4 +12,4 @@ def optional(module: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise MatineeError(f"{purpose} needs {module}. In Matinee's folder, run: pip install '.[{extra}]'") from None
+        raise MatineeError(f"{purpose} needs {module}. Install it with: pip install 'matinee[{extra}]'") from None

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import matinee
-from matinee.cli import compare, demo, describe, embeddings, lists, onboard, serve, stars, train, why
+from matinee.cli import compare, demo, describe, embeddings, lists, onboard, serve, stars, train, update, why
 from matinee.cli.flags import spread
 from matinee.cli.stopping import promptly
 from matinee.errors import MatineeError
@@ -21,7 +21,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 _SERVERS = (demo.demo, serve.serve)
 for command in (
     *(demo.demo, describe.inspect, train.train, lists.recommend, lists.similar),
-    *(serve.serve, serve.retrain),
+    *(serve.serve, serve.retrain, update.update),
     *(compare.evaluate, compare.tune),
     *(onboard.onboard, why.explain, why.audit),
     *(stars.predict, stars.preferences, embeddings.embeddings, describe.models),
@@ -53,7 +53,18 @@ def main(arguments: list[str] | None = None) -> None:
         app(
             spread(
                 sys.argv[1:] if arguments is None else arguments,
-                ("--like", "--dislike", "--item", "--taste", "--attribute", "--allow", "--exclude"),
+                (
+                    "--like",
+                    "--dislike",
+                    "--item",
+                    "--taste",
+                    "--attribute",
+                    "--allow",
+                    "--exclude",
+                    "--withdraw",
+                    "--restore",
+                    "--forget",
+                ),
             ),
             prog_name="matinee",
         )

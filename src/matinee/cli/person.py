@@ -15,21 +15,23 @@ if TYPE_CHECKING:
 _MISSES_SHOWN = 20
 
 
-def _several(flag: str, metavar: str, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help)
-
-
 class Person(NamedTuple):
     user: Annotated[str | None, Option(metavar="ID", help="A user. An unknown one is a newcomer.")] = None
-    likes: Annotated[list[str] | None, _several("--like", "ITEM...", "Ids or titles that the person likes.")] = None
-    dislikes: Annotated[list[str] | None, _several("--dislike", "ITEM...", "Ids or titles that they dislike.")] = None
+    likes: Annotated[
+        list[str] | None, Option("--like", metavar="ITEM...", help="Ids or titles that the person likes.")
+    ] = None
+    dislikes: Annotated[
+        list[str] | None, Option("--dislike", metavar="ITEM...", help="Ids or titles that they dislike.")
+    ] = None
     history: Annotated[
         str | None, Option(metavar="FILE", help="Their ratings, or a Letterboxd, IMDb or Netflix export.")
     ] = None
     tastes: Annotated[
-        list[str] | None, _several("--taste", "NAME=0..5...", "How much they like a genre or person.")
+        list[str] | None, Option("--taste", metavar="NAME=0..5...", help="How much they like a genre or person.")
     ] = None
-    attributes: Annotated[list[str] | None, _several("--attribute", "COLUMN=VALUE...", "As in the user table.")] = None
+    attributes: Annotated[
+        list[str] | None, Option("--attribute", metavar="COLUMN=VALUE...", help="As in the user table.")
+    ] = None
 
     @property
     def given(self) -> bool:
@@ -54,12 +56,16 @@ class Person(NamedTuple):
 class ListRules(NamedTuple):
     rules: Annotated[Path | None, Option(metavar="FILE.toml", help="Rules from a file, under the flags below.")] = None
     where: Annotated[str | None, Option(metavar="FILTER", help="Such as 'genres = Comedy and year >= 1990'.")] = None
-    allow: Annotated[list[str] | None, _several("--allow", "ITEM...", "Only these ids or titles.")] = None
-    exclude: Annotated[list[str] | None, _several("--exclude", "ITEM...", "Never these ids or titles.")] = None
+    allow: Annotated[list[str] | None, Option("--allow", metavar="ITEM...", help="Only these ids or titles.")] = None
+    exclude: Annotated[list[str] | None, Option("--exclude", metavar="ITEM...", help="Never these ids or titles.")] = (
+        None
+    )
     boost: Annotated[
-        list[str] | None, _several("--boost", "WHAT=FACTOR", "Such as 'genres = Horror=3' or 'Alien=0.1'.")
+        list[str] | None, Option("--boost", metavar="WHAT=FACTOR", help="Such as 'genres = Horror=3' or 'Alien=0.1'.")
     ] = None
-    cap: Annotated[list[str] | None, _several("--cap", "COLUMN=N", "The most picks that may share a value.")] = None
+    cap: Annotated[
+        list[str] | None, Option("--cap", metavar="COLUMN=N", help="The most picks that may share a value.")
+    ] = None
     repeats: Annotated[bool | None, Option("--repeats/--no-repeats", help="Whether seen items may come again.")] = None
     diversity: Annotated[float | None, Option(metavar="0..1", help="Less alike, and more from the long tail.")] = None
     calibrate: Annotated[float | None, Option(metavar="0..1", help="Genres in the person's own proportions.")] = None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from matinee.kernels.types import Indices
+from matinee.kernels.types import Indices, Mask
 
 
 def id_text(value: Any) -> str:
@@ -53,6 +53,12 @@ class Ids:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ids, (self.names,)
+
+    def mask(self, names: Iterable[str]) -> Mask:
+        """Which ids are among the `names`."""
+        found = np.zeros(len(self) + 1, np.bool_)
+        found[self.find(list(names))] = True
+        return found[:-1]
 
     def find(self, names: Sequence[str] | pl.Series) -> Indices:
         """The index of each name, or -1 for an unknown one."""

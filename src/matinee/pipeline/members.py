@@ -13,7 +13,8 @@ from matinee.errors import MatineeError
 from matinee.models import Model
 from matinee.models.base import FEWER_EVENTS, FEWER_ITEMS
 
-_MOST = 24
+# A candidate has one of 32 bits for each source that proposed it.
+_MOST = 32
 
 
 def _parse(given: Any) -> tuple[Model, ...]:

@@ -50,12 +50,11 @@ class Facets:
 
     def listed(self, items: tuple[str, ...]) -> Mask:
         """An id that the model has never met is passed over, while a title that matches nothing is a mistake."""
-        found = self._data.items.find(items)
-        titled = "title" in self._data.catalogue
-        for at in np.flatnonzero(found < 0):
-            if titled and not re.fullmatch(r"\S*\d\S*", items[at]):
-                found[at] = self._titles.find(items[at])
-        return np.isin(np.arange(len(self._data.items)), found)
+        found = self._data.items.mask(items)
+        for typed in items if "title" in self._data.catalogue else ():
+            if typed not in self._data.items and not re.fullmatch(r"\S*\d\S*", typed):
+                found[self._titles.find(typed)] = True
+        return found
 
     def boosted(self, key: str) -> Mask:
         if key not in self._data.items and re.search(r"[<>=]| (in|contains) ", key):

@@ -12,7 +12,7 @@ from matinee.models import Model
 from matinee.models.history import times
 from matinee.models.picks import Picks, Reasons
 from matinee.pipeline.rules import Rules
-from matinee.pipeline.shaping import Lister
+from matinee.pipeline.shaping import Lister, Shape
 from matinee.recommender import bulk
 from matinee.recommender.request import Request
 
@@ -32,15 +32,15 @@ def rows(request: Request, trending: Model, n: int, rules: Rules) -> Iterator[Ro
     free = np.ones(len(shelf.data.items), np.bool_) if shape.allowed is None else shape.allowed.copy()
     if not model.repeating(query):
         free[query.history.items] = False
-    for row in _rows(request, trending, n, rules, free):
+    for row in _rows(request, trending, n, shape, free):
         if len(items := row.picks.items[row.picks.items >= 0]):
             free[items] = False
             yield row
 
 
-def _rows(request: Request, trending: Model, n: int, rules: Rules, free: Mask) -> Iterator[Row]:
+def _rows(request: Request, trending: Model, n: int, shape: Shape, free: Mask) -> Iterator[Row]:
     """`free` shrinks between rows."""
-    present, query, shape = request.present, request.query, request.shape(rules)
+    present, query = request.present, request.query
     shelf, history = present.shelf, query.history
 
     def listed(kind: str, title: str, lister: Lister, allowed: Mask) -> Row:

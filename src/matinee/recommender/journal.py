@@ -19,7 +19,7 @@ _EVENTS = {"user": str, "item": str, "rating": float, "type": str, "timestamp": 
 
 def tables_of(live: Live) -> dict[str, pl.DataFrame]:
     tables = {
-        "added": pl.DataFrame([(*event, arrived) for event, arrived in live.log], _EVENTS, orient="row"),
+        "added": pl.DataFrame([(*event, arrived) for event, arrived in list(live.log.values())], _EVENTS, orient="row"),
         "listed": live.items,
         "described": live.attributes,
         "withdrawn": pl.DataFrame({"id": sorted(live.withdrawn)}),

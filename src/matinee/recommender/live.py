@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Happened(NamedTuple):
 class Person:
     joined: float
     events: list[Happened] = field(default_factory=list)
+    logged: list[int] = field(default_factory=list)
     items: set[str] = field(default_factory=set)
     ignored: Counter[str] = field(default_factory=Counter)
     """How often each item has been shown since the person last touched it."""
@@ -59,8 +61,9 @@ class Live:
 
     def __init__(self, trained: Shelf) -> None:
         self.trained = trained
-        self.log: list[tuple[Event, float]] = []
-        """Every event, and when it arrived."""
+        self.log: dict[int, tuple[Event, float]] = {}
+        """Every event and when it arrived, in that order, by a number that its person keeps."""
+        self._numbers = count()
         self.people: dict[str, Person] = {}
         self.items, self.attributes = pl.DataFrame(schema={"id": pl.String}), pl.DataFrame(schema={"id": pl.String})
         self.withdrawn: frozenset[str] = frozenset()
@@ -78,8 +81,9 @@ class Live:
         values = [event_value(event, self.trained.data) for event in events]
         with self._lock:
             for event, value in zip(events, values, strict=True):
-                self.log.append((event, arrived))
                 person = self.people.get(event.user) or self.people.setdefault(event.user, Person(arrived))
+                person.logged.append(next(self._numbers))
+                self.log[person.logged[-1]] = (event, arrived)
                 if value is not None:
                     time = arrived if event.timestamp is None else min(event.timestamp, arrived)
                     self._note(event.user, person, Happened(event.item, value, time), arrived)
@@ -112,10 +116,8 @@ class Live:
     def retract(self, user: str, item: str | None = None) -> None:
         """Take back a user's events since training: all of them, or those on one item."""
         with self._lock:
-            own = [(event, arrived) for event, arrived in self.log if event.user == user]
-            self.log = [entry for entry in self.log if entry[0].user != user]
+            own = list(map(self.log.pop, self.people.pop(user, Person(0)).logged))
             votes = [vote for vote in self._votes if vote[0] != user or item not in (None, vote[1])]
-            self.people.pop(user, None)
             for event, arrived in own:
                 self.record([event] if item not in (None, event.item) else [], arrived)
             self._votes, self._stale = votes, True
@@ -145,8 +147,7 @@ class Live:
             self._present = self._present._replace(available=self._available(self._present.shelf))
 
     def _available(self, shelf: Shelf) -> Mask | None:
-        gone = shelf.data.items.find(list(self.withdrawn))
-        return ~np.isin(np.arange(len(shelf.data.items)), gone) if self.withdrawn else None
+        return ~shelf.data.items.mask(self.withdrawn) if self.withdrawn else None
 
     def now(self) -> Present:
         with self._lock:
@@ -182,7 +183,7 @@ class Live:
         """How many times too often each item has been shown to this user without a response."""
         person = self.people.get(user or "")
         counts = dict(person.ignored) if person else {}
-        return {item: count - _PATIENCE for item, count in counts.items() if count > _PATIENCE}
+        return {item: shown - _PATIENCE for item, shown in counts.items() if shown > _PATIENCE}
 
     def knows(self, user: str | None) -> bool:
         """Whether there are any events by this user."""

@@ -11,7 +11,7 @@ import polars as pl
 from matinee.data.dataset import Dataset
 from matinee.data.ids import id_text
 from matinee.data.reading import attributes, names, roles
-from matinee.data.reading.cells import numbers, read_ids
+from matinee.data.reading.cells import optional_numbers, read_ids
 from matinee.data.reading.formats import Source, open_table
 from matinee.data.reading.options import Options
 from matinee.data.reading.signals import event_weight, holds_event_types
@@ -64,9 +64,7 @@ def read_events(source: Source, data: Dataset, options: Options) -> list[Event]:
         value, kind = None, value
     columns = {"user": read_ids(table, user).series(), "item": read_ids(table, item).series()}
     if value:
-        columns["rating"] = found = numbers(table, value)
-        unreadable = table.text(value).is_not_null() & ~found.is_finite().fill_null(False)
-        table.reject_values(unreadable.to_numpy(), value, "is not a finite number")
+        columns["rating"] = optional_numbers(table, value)
     if kind:
         columns["type"] = table.text(kind)
     if time:

@@ -11,7 +11,7 @@ import polars as pl
 
 from matinee.data.ids import Ids
 from matinee.data.reading import names
-from matinee.data.reading.cells import numbers, read_ids
+from matinee.data.reading.cells import numbers, optional_numbers, read_ids
 from matinee.data.reading.table import Table, shown
 from matinee.errors import MatineeError
 
@@ -150,9 +150,7 @@ def _conformed(table: Table, column: str, like: pl.Schema) -> tuple[str, pl.Seri
         return None if text.str.starts_with("[").any() else (name, _pieces(text))
     if like[name] == pl.String:
         return name, text
-    values = numbers(table, column)
-    table.reject_values((text.is_not_null() & ~values.is_finite().fill_null(False)).to_numpy(), column, "is no number")
-    return name, values
+    return name, optional_numbers(table, column, text)
 
 
 def _typed(table: Table, column: str, role: str) -> tuple[str, pl.Series | None]:

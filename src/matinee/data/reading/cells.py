@@ -75,6 +75,14 @@ def read_numbers(table: Table, column: str) -> Doubles:
     return values
 
 
+def optional_numbers(table: Table, column: str, text: pl.Series | None = None) -> pl.Series:
+    """As `read_numbers`, with null where the column, or its cleaned `text`, is empty."""
+    values, text = numbers(table, column), table.text(column) if text is None else text
+    unreadable = text.is_not_null() & ~values.is_finite().fill_null(False)
+    table.reject_values(unreadable.to_numpy(), column, "is not a finite number")
+    return values
+
+
 def numbers(table: Table, column: str) -> pl.Series:
     """A column as floats, with null for anything else."""
     cells = table.frame[column]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from matinee.data.reading import names, roles
-from matinee.data.reading.cells import numbers, read_ids, read_numbers
+from matinee.data.reading.cells import optional_numbers, read_ids, read_numbers
 from matinee.data.reading.formats import Source, open_table
 from matinee.data.reading.options import Options
 from matinee.data.reading.table import Table
@@ -96,12 +96,7 @@ def _ratings(table: Table, nothing: pl.Series) -> pl.Series:
     column = flagged or _first(table, "yourrating", *sorted(names.RATING), *sorted(names.AMOUNT | names.NUMBER))
     if not table.headed and table.frame.width > 1:
         column = column or table.frame.columns[1]
-    if column is None:
-        return nothing.cast(pl.Float64)
-    values = numbers(table, column)
-    unreadable = table.text(column).is_not_null() & ~values.is_finite().fill_null(False)
-    table.reject_values(unreadable.to_numpy(), column, "is not a finite number")
-    return values
+    return nothing.cast(pl.Float64) if column is None else optional_numbers(table, column)
 
 
 def _times(table: Table) -> Doubles:

@@ -127,6 +127,10 @@ class Network(Model):
         expected = self._biases.mean + self._biases.items[events.items]
         return ((_graded(events).values - expected) / self._spread).astype(np.float32)
 
+    def _traits(self, queries: Queries) -> Floats:
+        """A query from nobody in particular has traits of no width."""
+        return queries.traits._replace(width=len(self._weights["traits"])).dense()
+
     def _item_inputs(self, xp: Any, weights: Arrays, items: Array, named: Array) -> Array:
         """An id's own vector plus what its features say. Row 0 of the ids stands for any unknown one."""
         return weights["ids"][weights["id"][items] * named] + dense(weights, "described", weights["features"][items])

@@ -93,7 +93,7 @@ class PooledNetwork(Network):
         return {
             "known": queries.history.lengths.astype(np.float32),
             "gap": gap_levels(queries.pauses),
-            "traits": queries.traits._replace(width=len(self._weights["traits"])).dense(),
+            "traits": self._traits(queries),
         }
 
     def _query_user(self, queries: Queries) -> tuple[Floats, Floats]:

@@ -94,12 +94,11 @@ class Sequence(Network, VectorModel):
         places = places * real
         times = np.where(real, np.append(history.times, 0)[places], np.nan)
         times[:, -1] = np.minimum(queries.moments, 1e12)
-        traits = queries.traits._replace(width=len(self._weights["traits"])).dense()
         batch = {
             "turn": real.astype(np.int32),
             "feeling": np.append(self._feelings(history), np.float32(0))[places],
             "gap": gap_levels(np.diff(times, prepend=np.nan)),
-            "traits": traits[:, None],
+            "traits": self._traits(queries)[:, None],
         }
         inputs = self._inputs[np.append(history.items, 0)[places]]
         return self._states(np, self._weights, inputs, batch, Dropout(), length - 1)[:, 0]

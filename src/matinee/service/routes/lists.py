@@ -68,11 +68,9 @@ def _page(replica: Replica, user: str | None, given: PageParameters | schemas.Pa
     request, rules = model.request(user, _keywords(model, given, user))
     present = request.present
     items = present.shelf.data.items
-    shape, unserved = request.shape(rules), ~np.isin(np.arange(len(items)), items.find(earlier))
+    shape = within(request.shape(rules), ~items.mask(earlier) if earlier else None)
     with Workers(1):
-        picks = present.lister.lists(
-            request.query, min(given.n, len(items)), within(shape, unserved if earlier else None)
-        )
+        picks = present.lister.lists(request.query, min(given.n, len(items)), shape)
         shown = cards.cards(present, request.query, picks)[0]
     return as_json(Page.of(shown, given.n, earlier, replica.release.version, not model.live.knows(user)).json())
 
