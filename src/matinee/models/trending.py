@@ -17,7 +17,7 @@ from matinee.models.base import Model, Ranges, gather
 from matinee.models.history import zero_as_nan
 from matinee.models.popular import votes
 from matinee.models.shortlists import Shortlisted, is_wide
-from matinee.workers import Workers
+from matinee.workers import Workers, batches
 
 DAY = 86_400
 
@@ -83,8 +83,10 @@ class Trending(Shortlisted):
         times, worth = self._times[knots], worth[knots]
 
         def count(events: Events) -> Floats:
-            events = events.keep(events.times >= times[0]) if first else events
-            return events.item_totals(votes(events) * np.interp(events.times, times, worth).astype(np.float32))
+            weights = votes(events)
+            for rows in batches(len(weights), 1 << 22):
+                weights[rows] *= np.interp(events.times[rows], times, worth)
+            return events.item_totals(weights)
 
         return data.shards().total(count)[None, self._followed]
 

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from matinee import memory
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.ids import Ids
@@ -44,6 +45,7 @@ def replay(tables: dict[str, pl.DataFrame], live: Live) -> None:
 def whole_log(live: Live) -> Dataset:
     """The trained data with everything since, and with nothing of the forgotten users."""
     data = live.now().shelf.data
+    memory.require("Joining the log and the new events", {"train afresh on fewer events": 50 * data.size})
     old, people = data.events, {user: person.events for user, person in live.people.items() if person.events}
     added = pl.DataFrame(
         [(user, *event) for user, events in people.items() for event in events],

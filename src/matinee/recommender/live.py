@@ -168,6 +168,10 @@ class Live:
         """Whatever the model, what is popular just now."""
         with self._lock:
             present = self.now()
+            if isinstance(own := present.model.parts.get("trending"), Trending) and own.using() == Trending(
+                seed=own.seed
+            ):
+                return present, own
             if self._trending is None:
                 fitted = Trending().fit(present.shelf.honest, Workers(1))
                 self._trending = fitted.with_votes(self._ballot(present.shelf, 0))

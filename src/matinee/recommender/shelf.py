@@ -40,6 +40,13 @@ class Shelf:
         """The data without suspected fake accounts."""
         return self.data.without(self._suspects)
 
+    @property
+    def _sample(self) -> Dataset:
+        """As `honest.sample()`, without a copy of a long log."""
+        sample = self.data.sample()
+        suspects = sample.users.find(self.data.users.names[self._suspects])
+        return sample.without(suspects[suspects >= 0])
+
     @cached_property
     def matcher(self) -> Matcher:
         if self._trained is None:
@@ -56,8 +63,8 @@ class Shelf:
     @cached_property
     def regression(self) -> ContentRegression:
         own = self.model
-        return own if isinstance(own, ContentRegression) else ContentRegression().fit(self.honest.sample(), Workers(1))
+        return own if isinstance(own, ContentRegression) else ContentRegression().fit(self._sample, Workers(1))
 
     @cached_property
     def panel(self) -> Panel:
-        return Panel(self.honest)
+        return Panel(self._sample)

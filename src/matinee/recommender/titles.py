@@ -20,6 +20,7 @@ _ARTICLES = "the|an|a|les|le|la|l|el|los|las|il|der|die|das"
 _MOVED_ARTICLE = re.compile(rf", ({_ARTICLES})'?(?=\s*($|:))")
 _LEADING_ARTICLE = re.compile(rf"^({_ARTICLES})[ ']+(?=\S)")
 _BRACKETS = re.compile(r"\s*\((?:a\.k\.a\.? )?([^()]*)\)")
+_WORD, _YEAR = re.compile(r"[^\W_]+"), re.compile(YEAR_IN_TITLE)
 _NUMERALS = {"ii": "2", "iii": "3", "iv": "4", "v": "5", "vi": "6", "vii": "7", "viii": "8", "ix": "9"}
 _EPISODE = re.compile(r": (season|series|limited series|part|volume|chapter|book|collection|episode)\b.*", re.I)
 _MAX_LENGTH = 500
@@ -28,16 +29,18 @@ _LISTED = 8
 
 def _key(title: str) -> str:
     """A title without case, accents, punctuation or its article, wherever that stands."""
-    letters = unicodedata.normalize("NFKD", title.casefold().strip())
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter)).replace("’", "'")  # noqa: RUF001
+    plain = title.casefold().strip()
+    if not plain.isascii():
+        letters = unicodedata.normalize("NFKD", plain)
+        plain = "".join(letter for letter in letters if not unicodedata.combining(letter)).replace("’", "'")  # noqa: RUF001
     moved = _MOVED_ARTICLE.sub("", plain)
     plain = moved if moved != plain else _LEADING_ARTICLE.sub("", plain)
-    words = re.findall(r"[^\W_]+", re.sub(r"['.]", "", plain).replace("&", " and "))
+    words = _WORD.findall(plain.replace("'", "").replace(".", "").replace("&", " and "))
     return " ".join(_NUMERALS.get(word, word) for word in words) or plain
 
 
 def _split_year(title: str) -> tuple[str, int | None]:
-    found = re.search(YEAR_IN_TITLE, title)
+    found = _YEAR.search(title)
     return (title[: found.start()], int(found[1])) if found and found.start() else (title, None)
 
 
@@ -85,6 +88,9 @@ class Titles:
         """The item with this id, or failing that this title. Raises if there is none, or several."""
         if typed in self._data.items:
             return int(self._data.items.find([typed])[0])
+        # A title that is spelled just so needs no index, which takes seconds to make for a million.
+        if len(spelled := (self.names == typed).arg_true()) == 1:
+            return int(spelled[0])
         title, year = _split_year(typed[:_MAX_LENGTH])
         found = self._exact(title, year)
         if not found and (bare := re.fullmatch(r"(.+?),? (\d{4})", title.strip())):

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from matinee import memory
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.ids import Ids
@@ -61,6 +62,7 @@ class Split(Settings):
         }[self.kind(data)]
 
     def exams(self, data: Dataset) -> Iterator[Exam]:
+        memory.require("Splitting this log", {"evaluate on some of the users": 90 * data.size})
         kind, rng = self.kind(data), np.random.default_rng(self.seed)
         splitter = Splitter(data, self.repeats, rng)
         events = splitter.events if self.repeats else splitter.events.merged()

@@ -76,7 +76,7 @@ class Network(Model):
     def _loss(self, xp: Any, weights: Arrays, batch: Arrays) -> Array: ...
 
     def needs(self, data: Dataset) -> dict[str, float]:
-        return {FEWER_ITEMS: 1e9 + 1500.0 * len(data.items), "lower factors": 24.0 * self.factors * len(data.items)}
+        return {FEWER_ITEMS: 3e8 + 1500.0 * len(data.items), "lower factors": 24.0 * self.factors * len(data.items)}
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         data = data.sample(max(SAMPLE_EVENTS, self.epochs * EPOCH_EVENTS // 2))
