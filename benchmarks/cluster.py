@@ -1,5 +1,6 @@
 """Training on Ray, beside one machine and beside Spark MLlib on the same cores."""
 
+import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +14,8 @@ from benchmarks.memory import Run, matinee_run
 from benchmarks.timing import THREADS
 
 FACTORS, ITERATIONS, CONFIDENCE = 64, 10, 4.0
-# Spark multiplies its penalty by each row's events, so it gets the best of a few.
-SPARK_PENALTIES = (0.02, 0.1)
+# Spark multiplies its penalty by each row's events, of which an item has about 550 here.
+SPARK_PENALTY, PENALTY = 0.02, 11.0
 
 
 def peaks(run: Run) -> str:
@@ -32,10 +33,12 @@ def pipeline(_: Path, name: str = "10M") -> None:
             print(f"{scale.quality(matinee.load(out), folder):.4f}; private GB: {peaks(run)}", flush=True)
 
 
-def with_spark(files: Path, penalty: float) -> tuple[float, pl.DataFrame, pl.DataFrame]:
+def with_spark(files: Path) -> tuple[float, pl.DataFrame, pl.DataFrame]:
     from pyspark.ml.recommendation import ALS
     from pyspark.sql import SparkSession, functions
 
+    # Spark uses the system's OpenBLAS where there is one, and brings its own threads.
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "SPARK_LOCAL_IP": "127.0.0.1"}
     options = {"spark.driver.memory": "12g", "spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
     options |= {
         "spark.sql.shuffle.partitions": "4",
@@ -45,7 +48,9 @@ def with_spark(files: Path, penalty: float) -> tuple[float, pl.DataFrame, pl.Dat
     with SparkSession.builder.master(f"local[{THREADS}]").config(map=options).getOrCreate() as spark:
         started = time.perf_counter()
         log = spark.read.parquet(str(files)).select("user", "item", functions.lit(1.0).alias("rating"))
-        als = ALS(rank=FACTORS, maxIter=ITERATIONS, regParam=penalty, implicitPrefs=True, alpha=CONFIDENCE, seed=0)
+        als = ALS(
+            rank=FACTORS, maxIter=ITERATIONS, regParam=SPARK_PENALTY, implicitPrefs=True, alpha=CONFIDENCE, seed=0
+        )
         model = als.setNumBlocks(THREADS).fit(log)
         sides = [pl.DataFrame(side.toArrow()) for side in (model.userFactors, model.itemFactors)]
         return time.perf_counter() - started, *sides
@@ -72,15 +77,15 @@ def als(_: Path) -> None:
         for _ in range(2):
             started = time.perf_counter()
             data = cluster.read(folder / "log", feedback="events")
-            model = matinee.train(data, "als", factors=FACTORS, iterations=ITERATIONS, confidence=CONFIDENCE)
+            settings = {"iterations": ITERATIONS, "confidence": CONFIDENCE, "regularisation": PENALTY}
+            model = matinee.train(data, "als", factors=FACTORS, **settings)
             times.append(time.perf_counter() - started)
     print(
         f"ALS on Ray: {times[0]:.1f} s, then {times[1]:.1f} s, NDCG@10 {split.ndcg(model.recommend(users=asking)):.4f}"
     )
-    for penalty in SPARK_PENALTIES:
-        seconds, *sides = with_spark(folder / "log", penalty)
-        found = split.ndcg(lists(*sides, data, asking))
-        print(f"Spark, penalty {penalty}: {seconds:.1f} s ({seconds / times[0]:.1f}x), NDCG@10 {found:.4f}", flush=True)
+    seconds, *sides = with_spark(folder / "log")
+    found = split.ndcg(lists(*sides, data, asking))
+    print(f"Spark: {seconds:.1f} s ({seconds / times[0]:.1f}x), NDCG@10 {found:.4f}", flush=True)
 
 
 def run(data: Path) -> None:

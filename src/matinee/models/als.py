@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,7 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.data.shards import Shard, Shards, transposed
-from matinee.kernels.als import solver
+from matinee.kernels.als import copy_flushed, solver
 from matinee.kernels.simd import aligned, padded
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
 from matinee.models.base import Ranges
@@ -58,28 +58,26 @@ class ALS(VectorModel, HistoryModel):
         plain = self.using()
         by_user = data.shards(workers).map(lambda events: plain._extra(plain.training_matrix(events)))
         by_item = transposed(by_user)
-        width = padded(self.factors)  # The spare columns are zero, and stay so.
-        users, items = aligned(by_user.height, width), aligned(by_item.height, width)
-        users[:, : self.factors] = np.random.default_rng(self.seed).random((len(users), self.factors), np.float32) - 0.5
-        users *= 0.1
+        width = _row_length(self.factors)  # The spare columns are zero, and stay so.
+        start = aligned(by_user.height, width)
+        start[:, : self.factors] = np.random.default_rng(self.seed).random((len(start), self.factors), np.float32) - 0.5
+        start *= 0.1
+        users = _Side(by_user, start, np.eye(width), (start.T @ start).astype(np.float64))
+        items = _Side(by_item, aligned(by_item.height, width), np.eye(width), users.gram)
         counts = by_item.joined(lambda part: part.lengths)
         ridge = self.regularisation or 1.2 * ((1 + self.confidence) * typical_audience(counts)) ** 0.5
         # High confidence makes the systems harder to solve.
         steps = 1 + int(self.confidence > 8) + int(self.confidence > 80)
-        white, balance = aligned(max(len(users), len(items)), width), np.eye(width)
-        user_gram = item_gram = (users.T @ users).astype(np.float64)
+        white, balance = aligned(max(by_user.height, by_item.height), width), np.eye(width)
         for turn in workers.track("Fitting als", range(self.iterations)):
             last = turn == self.iterations - 1
             stride = _OVERSHOOT if turn and not last else 1.0
-            balance = _balance(user_gram, item_gram, ridge / 100)
-            system = user_gram + ridge * np.linalg.inv(balance)
-            item_gram = _half_step(by_item, items, users, white, system, steps, stride)
-            system = item_gram + ridge * balance
-            user_gram = _half_step(by_user, users, items, white, system, steps + last, stride)
-        root, _ = _roots(system)
-        self._users = users @ root
-        self._set_items(white[: len(items)].copy())
-        self._unwhiten = (root.T @ _power(balance, -0.5)).astype(np.float32)
+            balance = _balance(users.gram, items.gram, ridge / 100)
+            items = _half_step(items, users, white, users.gram + ridge * np.linalg.inv(balance), steps, stride)
+            users = _half_step(users, items, white, items.gram + ridge * balance, steps + last, stride)
+        self._users = users.vectors
+        self._set_items(white[: by_item.height].copy())
+        self._unwhiten = (np.linalg.inv(users.basis).T @ _power(balance, -0.5)).astype(np.float32)
 
     def _extra(self, weights: Sparse) -> Sparse:
         return weights.with_values(weights.values * np.float32(self.confidence))
@@ -123,23 +121,36 @@ class ALS(VectorModel, HistoryModel):
         return terms
 
 
-def _half_step(
-    extra: Shards[Sparse], vectors: Floats, fixed: Floats, white: Floats, system: Doubles, steps: int, stride: float
-) -> Doubles:
-    """Improve `vectors` in place, given the `fixed` side's regularised Gram matrix. Returns their own Gram matrix."""
+def _row_length(factors: int) -> int:
+    """Whole cache lines, but for the shortest rows."""
+    return padded(factors) if factors <= 24 else 2 * padded(-(-factors // 2))
+
+
+class _Side(NamedTuple):
+    """`vectors` stay in the basis they were solved in. The real ones are `vectors @ basis`, and have this `gram`."""
+
+    extra: Shards[Sparse]
+    vectors: Floats
+    basis: Doubles
+    gram: Doubles
+
+
+def _half_step(side: _Side, fixed: _Side, white: Floats, system: Doubles, steps: int, stride: float) -> _Side:
+    """Improve one side's vectors in place, given the `fixed` side's regularised Gram matrix."""
     root, inverse = _roots(system)
-    width, white = len(root), white[: len(fixed)]
-    extra.workers.map(lambda rows: np.matmul(fixed[rows], inverse.T, out=white[rows]), batches(len(fixed), 8192))
+    extra, vectors, width, white = side.extra, side.vectors, len(root), white[: len(fixed.vectors)]
+    into, whiten = (side.basis @ root).astype(np.float32), (fixed.basis @ inverse.T).astype(np.float32)
+    blocks = batches(len(white), min(8192, len(white) // extra.workers.threads + 1))
+    extra.workers.map(lambda rows: np.matmul(fixed.vectors[rows], whiten, out=white[rows]), blocks)
 
     def improve(shard: Shard[Sparse]) -> tuple[Floats, Doubles]:
         part, own = shard.part, np.require(vectors[shard.rows], requirements="W")
 
         def work(rows: slice) -> Doubles:
-            block = own[rows] @ root
+            block = own[rows] @ into
             solver(width)(part, rows.start, white, block, steps, stride)
-            solved = np.matmul(block, inverse, out=own[rows])
-            solved[np.abs(solved) < 1e-15] = 0  # Factors that regularisation kills would turn subnormal, and slow.
-            return (solved.T @ solved).astype(np.float64)
+            copy_flushed(block, own[rows])
+            return (own[rows].T @ own[rows]).astype(np.float64)
 
         cost = (part.indptr + np.arange(len(part.indptr)) * (width // 2)) * width
         return own, np.sum(shard.workers.map(work, shard.workers.split(cost, _BLOCK_COST)), axis=0)
@@ -147,7 +158,7 @@ def _half_step(
     gram = np.zeros((width, width))
     for rows, (own, share) in zip(extra.ranges, extra.each(improve), strict=True):
         vectors[rows], gram = own, gram + share
-    return gram
+    return _Side(extra, vectors, inverse, inverse.T @ gram @ inverse)
 
 
 def _balance(user_gram: Doubles, item_gram: Doubles, slack: float) -> Doubles:
@@ -167,9 +178,9 @@ def _power(symmetric: Doubles, exponent: float) -> Doubles:
     return (basis * values**exponent) @ basis.T
 
 
-def _roots(system: Doubles) -> tuple[Floats, Floats]:
+def _roots(system: Doubles) -> tuple[Doubles, Doubles]:
     """The Cholesky factor and its inverse."""
     from scipy.linalg.lapack import dtrtri
 
     root = np.linalg.cholesky(system + np.eye(len(system)) * system.max() * 1e-6)
-    return root.astype(np.float32), dtrtri(root, lower=1)[0].astype(np.float32)
+    return root, dtrtri(root, lower=1)[0]

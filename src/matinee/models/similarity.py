@@ -17,7 +17,7 @@ from matinee.models.shortlists import is_wide, picker, product
 BLOCK_COST = 1e8
 # Entries of the shards' partial sums that one job on a cluster holds.
 PARTIAL_CELLS = 2e7
-_LINKS, _LEAST_LINKS = 40_000_000, 30
+_LINKS, _LEAST_LINKS = 10_000_000, 40
 
 
 def sizes(rows: Sparse, jaccard: bool) -> Floats:
@@ -50,7 +50,7 @@ def nearest(rows: Sparse, own_sizes: Floats, skip: Indices, columns: Columns, me
 
 
 def affordable_links(wanted: int, items: int) -> int:
-    """How many links to keep for each item, so that a huge catalogue's stay within about 300 MB."""
+    """How many links to keep for each item, so that a large catalogue's take little memory."""
     return min(wanted, max(_LEAST_LINKS, _LINKS // max(items, 1)))
 
 

@@ -53,7 +53,7 @@ class Transitions(LinkedItems):
     backward: float = Field(0.0, ge=0, le=1, description="Weight of pairs in reverse order; 1 ignores direction.")
     popularity_damping: float = Field(0.4, ge=0, le=2, description="Share of log popularity taken off each score.")
     neighbours: int | None = Field(
-        None, ge=1, description="How many followers to keep for each item; 1000, or fewer in a huge catalogue."
+        None, ge=1, description="How many followers to keep for each item; 1000, or fewer in a large catalogue."
     )
 
     _penalties: Floats
