@@ -12,6 +12,8 @@ from benchmarks.timing import THREADS
 
 def quick(folder: Path) -> None:
     """From a log in memory to a list for every user."""
+    # Neither side's imports and compiling count.
+    matinee.train(logs.generated(20_000, 500, 300), effort="quick").recommend(users=[1, 2])
     for name in ("ml-100k", "tweets", "ml-1m"):
         split, _ = logs.public_split(folder, name, "next")
         seconds, theirs = peers.rectools("two_stage_peer.py", split)

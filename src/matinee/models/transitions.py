@@ -52,6 +52,7 @@ class Transitions(LinkedItems):
     window: int = Field(20, ge=1, le=1000, description="How many steps apart two events may be.")
     backward: float = Field(0.0, ge=0, le=1, description="Weight of pairs in reverse order; 1 ignores direction.")
     popularity_damping: float = Field(0.4, ge=0, le=2, description="Share of log popularity taken off each score.")
+    scale: float = Field(1.0, gt=0, le=1000, description="Counts are multiplied by this before their logarithm.")
     neighbours: int | None = Field(
         None, ge=1, description="How many followers to keep for each item; 1000, or fewer in a large catalogue."
     )
@@ -82,8 +83,8 @@ class Transitions(LinkedItems):
         else:
             cells = np.minimum(2 * counts * self.window, len(counts) * len(shards)) + kept
             found = shards.across(from_shards, workers.split(offsets(cells), PARTIAL_CELLS))
-        self._links = Sparse.stack([links.with_values(np.log1p(links.values * 2)) for links in found])
-        self._penalties = (self.popularity_damping * np.log1p(counts)).astype(np.float32)
+        self._links = Sparse.stack([links.with_values(np.log1p(links.values * (2 * self.scale))) for links in found])
+        self._penalties = (self.popularity_damping * np.log1p(counts * self.scale)).astype(np.float32)
 
     def _sequences(self, events: Events) -> Sequences:
         weighted = events.matrix(np.maximum(self._weigh(events), 0))

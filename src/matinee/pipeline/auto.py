@@ -57,7 +57,7 @@ class Auto(TwoStage):
         sample, effort = data.sample(), EFFORTS[self.effort]
         teacher = Teacher(sample, self._plans(sample), self.repeats, self.seed, workers)
         correct = deepen if self.ranker == "wide-deep" else partial(boost, rounds=effort.trees)
-        self._ranker, self._validation = teacher.teach(effort, correct, drop=not effort.thorough)
+        self._ranker, self._validation = teacher.teach(effort, correct)
         self._stage = Stage.fit(enlarged(teacher.plans, sample, data), data, workers)
 
     def _likeness(self) -> dict[str, float]:

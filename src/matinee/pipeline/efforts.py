@@ -9,21 +9,22 @@ from typing import Any, NamedTuple
 from matinee.data.dataset import Dataset
 from matinee.validation.trials import Splitter, Trial
 
-_SHORT_LOG = 500_000
-
 
 class Effort(NamedTuple):
     """About how many held-out `visits` a ranker learns from, and the most `trees` that it may have."""
 
     visits: int
     trees: int
+    short_log: int = 500_000
+    """A log with fewer events gets more hold-outs, since each yields few visits and costs little."""
+    drops: bool = False
+    """Leave out the sources that add nothing, and learn again without them."""
     thorough: bool = False
     """Also hold out more parts of a short log, and average several rankers."""
 
     def trials(self, data: Dataset) -> list[Callable[[Splitter], Trial]]:
-        """A short log gets more hold-outs, since each yields few visits and costs little."""
         last, replay, visits = Splitter.last_events, Splitter.replay, self.visits
-        short = data.size < min(25 * visits, _SHORT_LOG)
+        short = data.size < self.short_log
         if not data.timed:
             rounds = (10 if self.thorough else 5) if short else 2
             return [
@@ -50,4 +51,8 @@ class Effort(NamedTuple):
         ]
 
 
-EFFORTS = {"quick": Effort(5_000, 80), "standard": Effort(20_000, 250), "best": Effort(60_000, 600, thorough=True)}
+EFFORTS = {
+    "quick": Effort(5_000, 80, short_log=30_000),
+    "standard": Effort(20_000, 250, drops=True),
+    "best": Effort(60_000, 600, thorough=True),
+}

@@ -76,7 +76,7 @@ class Weighted(Hybrid, TwoStage):
             self._ranker, self._validation = Ranker.linear(shares / shares.sum()), None
         else:
             teacher = Teacher(data.sample(), plans, self.repeats, self.seed, workers)
-            self._ranker, self._validation = teacher.teach(EFFORTS["quick"], lambda linear, *_: linear, drop=False)
+            self._ranker, self._validation = teacher.teach(EFFORTS["quick"], lambda linear, *_: linear)
         self._stage = Stage.fit(plans, data, workers)
 
 

@@ -40,6 +40,8 @@ ESSENTIAL = ("popular", "trending", "demographic", "content", "als", RATINGS)
 _LEAST_FOR_NETWORKS = 10_000
 # Without times, it also needs this many events an item.
 _LEAST_AN_ITEM = 50
+# With times, these add least for what they cost.
+_NOT_QUICK = {"user-knn", "ease latest", "content latest", "transitions both ways", "transitions both ways sitting"}
 _SEARCHED, _RUNS = ("als", "user-knn", "item-knn"), 20
 
 
@@ -104,6 +106,8 @@ def only(plans: list[Plan], names: set[str]) -> list[Plan]:
 def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -> list[Plan]:
     plans = [*_for_everyone(data), *_collaborative(data), *_in_sequence(data), *_personal(data, repeats)]
     plans += _learned(data, effort, ranker)
+    if effort == "quick" and data.timed:
+        plans = only(plans, {name for plan in plans for name in plan.names} - _NOT_QUICK)
     if effort == "best":
         plans = [_deepened(plan, data) for plan in plans + _for_the_best(data)]
     return [plan._replace(model=plan.model.using(repeats=repeats, seed=seed)) for plan in plans if plan.views]
@@ -119,6 +123,8 @@ def enlarged(plans: list[Plan], sample: Dataset, data: Dataset) -> list[Plan]:
     growth = (typical_audience(data.audiences) / typical_audience(sample.audiences)) ** 0.5
 
     def grown(model: Model) -> Model:
+        if isinstance(model, Transitions):  # The ranker knows its scores only on the sample's scale.
+            return model.using(scale=sample.size / data.size)
         if isinstance(model, ItemKNN):
             return model.using(neighbours=affordable_links(model.neighbours, int(np.count_nonzero(data.audiences))))
         if isinstance(model, EASE | ALS) and model.regularisation:

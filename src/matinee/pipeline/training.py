@@ -62,10 +62,10 @@ class Teacher:
         self.names = [name for plan in plans for name in plan.names]
         self.prior = np.array([view.prior for plan in plans for view in plan.views], np.float32)
 
-    def teach(self, effort: Effort, correct: Correction, drop: bool = True) -> tuple[Ranker, Validation | None]:
+    def teach(self, effort: Effort, correct: Correction) -> tuple[Ranker, Validation | None]:
         """A ranker, and its quality, unless the log is too small to measure that.
 
-        Sources that add nothing leave `plans`, and the ranker learns again without them.
+        Any sources that are dropped leave `plans`.
         """
         taught, held_out = self._collect(effort)
         if not taught or sum(part.pool.height for part in held_out) < _MIN_VISITS:
@@ -74,7 +74,7 @@ class Teacher:
         del taught, held_out
         ranker = self._learn(lessons.examples(), check.examples(), prior, correct, self.seed)
         # A few visits cannot show that a source is useless.
-        essential = np.isin(self.names, ESSENTIAL) | (check.pool.height < 10 * _MIN_VISITS or not drop)
+        essential = np.isin(self.names, ESSENTIAL) | (check.pool.height < 10 * _MIN_VISITS or not effort.drops)
         parts = contributions(ranker, check, self.names, essential, self.workers)
         kept = np.array([part.kept for part in parts])
         if not kept.all():
