@@ -80,7 +80,7 @@ def extremes(_: Path) -> None:
 
 def stopping(_: Path) -> None:
     waits = []
-    for model, seconds in (("auto", 3), ("auto", 8), ("auto", 20), ("ease", 8), ("ease", 12)):
+    for model, seconds in (("auto", 3), ("auto", 8), ("auto", 20), ("ease", 4), ("ease", 7)):
         with TemporaryDirectory() as scratch:
             command = ["matinee", "train", generated("10M") / "log", "--model", model, "--out", f"{scratch}/model"]
             job = subprocess.Popen(

@@ -39,6 +39,5 @@ def update(
     for user in forget or ():
         model.forget(user)
     model.save(folder)
-    terminal.say(
-        f"Added {added:,} events. {folder} has {len(model.items):,} items, {len(model.live.withdrawn):,} of them withdrawn."
-    )
+    catalogue = f"{len(model.items):,} items, {len(model.live.withdrawn):,} of them withdrawn"
+    terminal.say(f"Added {added:,} events. {folder} has {catalogue}.")

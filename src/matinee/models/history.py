@@ -87,4 +87,6 @@ def zero_as_nan(table: Floats) -> Floats:
 
 def typical_audience(counts: NDArray[Any]) -> float:
     """How many users the item of a random event has. The best regularisation grows with its square root."""
+    if len(counts) > 100:  # One or two items that everyone has say nothing of the others.
+        counts = np.minimum(counts, 2 * np.partition(counts, -3)[-3])
     return max(float(np.square(counts, dtype=np.float64).sum() / max(counts.sum(), 1)), 1.0)
