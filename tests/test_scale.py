@@ -158,10 +158,9 @@ def test_a_long_log_teaches_the_ranker_from_a_sample(monkeypatch):
     assert 4000 <= sample.size < 4020
     np.testing.assert_array_equal(sample.events.items, data.events.take(data.users.find(sample.users.names)).items)
     model = matinee.train(data, effort="quick")
-    whole, part = (
-        worlds.table_of(each, sample).max() for each in (model.model.parts["transitions"], Transitions().fit(sample))
-    )
-    assert whole == pytest.approx(part, rel=0.2)
+    whole, part = model.model.parts["transitions"], Transitions().fit(sample)
+    totals = [np.expm1(each.learned["links"].values).sum() for each in (whole, part)]
+    assert totals[0] == pytest.approx(totals[1], rel=0.05)
     picks = model.recommend(users=range(1200), n=2)
     assert (
         np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.97
