@@ -2,14 +2,18 @@
 
 import lightgbm
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from matinee.data.events import Events
 from matinee.data.feedback import Feedback
+from matinee.kernels import sieve
+from matinee.kernels.dense import times_triangle
 from matinee.kernels.neighbours import Columns, gram_rows
 from matinee.kernels.types import Sparse
 from matinee.models.picks import Picks
+from matinee.models.ratings.side import through
 from matinee.pipeline.forest import forest_of
 from matinee.pipeline.ranker import Examples, Ranker
 from matinee.validation.measures import ndcg
@@ -23,6 +27,34 @@ def test_top_k_is_a_stable_sort_without_nan(seed, width, n, levels, blank):
     row = np.where(rng.random(width) < blank, np.nan, rng.integers(-levels, levels, width)).astype(np.float32)
     expected = np.argsort(-row, kind="stable")[: min(n, np.isfinite(row).sum())].tolist()
     assert Picks.best(row[None], n).items[0].tolist() == expected + [-1] * (n - len(expected))
+
+
+@pytest.mark.skipif(not sieve.available(), reason="needs AVX-512 VNNI")
+@given(seeds, st.integers(1, 9), st.integers(1, 300), st.integers(1, 70), st.sampled_from([1e-3, 1, 100]))
+def test_the_sieve_loses_no_winner_however_close(seed, askers, count, width, spread):
+    rng = np.random.default_rng(seed)
+    queries = rng.normal(size=(askers, width)).astype(np.float32)
+    items = (rng.normal(size=width) + spread * rng.normal(size=(count, width))).astype(np.float32)
+    items[rng.random(count) < 0.05] = np.nan
+    order, allowed = rng.permutation(count).astype(np.int32), rng.random(count) < 0.9
+    hidden = Sparse.from_dense((rng.random((askers, count)) < 0.2).astype(np.float32))
+    places, scores = np.full((askers, 3), -1, np.int32), np.full((askers, 3), -np.inf, np.float32)
+    rounded = sieve.Rounded.of_queries(queries), sieve.Rounded.of_items(items, order)
+    sieve.offer_sieved((queries, items), rounded, order, allowed, np.arange(askers), 0, *hidden[:2], places, scores)
+    table = np.where(allowed & (hidden.dense() == 0), np.fmax(queries @ items[order].T, -np.inf), -np.inf)
+    expected = np.sort(np.pad(table, ((0, 0), (3, 0)), constant_values=-np.inf))[:, -3:]
+    np.testing.assert_allclose(np.sort(scores), expected, atol=2e-5 * max(spread, 1))
+
+
+@given(seeds, st.integers(1, 40), st.sampled_from([1, 7, 64]), st.booleans())
+def test_products_with_a_triangle_and_with_sparse_rows(seed, height, width, lower):
+    rng = np.random.default_rng(seed)
+    rows, square = (rng.normal(size=(size, width)).astype(np.float32) for size in (height, width))
+    triangle, rows = np.tril(square) if lower else np.triu(square), rows * (rows > 0)
+    expected = rows @ triangle
+    np.testing.assert_allclose(through(Sparse.from_dense(rows), triangle), expected, atol=1e-4)
+    times_triangle(rows, triangle, lower)
+    np.testing.assert_allclose(rows, expected, atol=1e-4)
 
 
 @given(seeds, st.integers(1, 300), st.integers(1, 700), st.floats(0, 1), st.booleans())

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import matinee
+from matinee.kernels import sieve
 from matinee.models import ALS, EASE, Content, ItemKNN, Transitions, Trending, UserKNN
 from tests import worlds
 
@@ -97,8 +98,10 @@ def test_contributions_add_up_to_the_score(model, data):
     np.testing.assert_allclose(model.contributions(queries, picks.items).sum(0), picks.scores[0], atol=0.01)
 
 
+@pytest.mark.parametrize("sieved", {False, sieve.available()})
 @pytest.mark.parametrize("repeats", [False, True])
-def test_pruned_search_over_vectors_is_exact(repeats):
+def test_pruned_search_over_vectors_is_exact(repeats, sieved, monkeypatch):
+    monkeypatch.setattr(sieve, "available", lambda: sieved)
     rng = np.random.default_rng(0)
     data = matinee.read(pl.DataFrame({"user": rng.integers(400, size=30_000), "item": rng.zipf(1.2, 30_000) % 3000}))
     model, queries = ALS(factors=8, repeats=repeats).fit(data), data.queries(np.arange(-1, 400, dtype=np.int32))

@@ -63,9 +63,9 @@ def solver(width: int) -> Callable[[Sparse, int, Floats, Floats, int, float], No
 
 
 @kernel
-def copy_flushed(source: Floats, target: Floats) -> None:
-    """With zero for tiny values. Factors that regularisation kills would turn subnormal, and slow."""
-    for row in range(len(source)):
-        for column in range(source.shape[1]):
-            value = source[row, column]
-            target[row, column] = np.float32(0) if abs(value) < np.float32(1e-15) else value
+def flush(vectors: Floats) -> None:
+    """Set tiny values to zero. Factors that regularisation kills would turn subnormal, and slow."""
+    for row in range(len(vectors)):
+        for column in range(vectors.shape[1]):
+            value = vectors[row, column]
+            vectors[row, column] = np.float32(0) if abs(value) < np.float32(1e-15) else value

@@ -1,8 +1,9 @@
-"""Helpers for solving a large symmetric system whole or in blocks."""
+"""Dense linear algebra, and helpers for solving a large symmetric system whole or in blocks."""
 
 from __future__ import annotations
 
 import ctypes
+from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
@@ -12,20 +13,30 @@ from matinee.kernels.types import Floats, Indices, Sparse, kernel, unsigned
 _TILE = 32
 
 
-def invert(matrix: Floats) -> bool:
-    """Invert the upper triangle of a positive definite matrix in place. Returns whether it was one.
+def _call(library: str, name: str, *arguments: Any) -> None:
+    """A Fortran routine, which goes by columns and so sees our matrices transposed.
 
-    SciPy's wrappers of these two calls hold the GIL, which would stall the other threads and Ctrl-C.
+    SciPy's wrappers hold the GIL, which would stall the other threads and Ctrl-C.
     """
-    size, failed = ctypes.c_int(len(matrix)), ctypes.c_int(0)
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arguments))(address)(*arguments)
+
+
+def invert(matrix: Floats) -> bool:
+    """Invert the upper triangle of a positive definite matrix in place. Returns whether it was one."""
+    size, failed = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int(0)
     for name in ("spotrf", "spotri"):
-        address = get_cython_function_address("scipy.linalg.cython_lapack", name)
-        routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
-        # To LAPACK, which goes by columns, our upper triangle is the lower.
-        routine(b"L", ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(failed))
+        _call("lapack", name, b"L", size, matrix.ctypes.data, size, ctypes.byref(failed))
         if failed.value:
             return False
     return True
+
+
+def times_triangle(rows: Floats, triangle: Floats, lower: bool) -> None:
+    """rows @= triangle, in half the time. Both must be contiguous."""
+    height, width = (ctypes.byref(ctypes.c_int(size)) for size in rows.shape)
+    kind, one = (b"L", b"U" if lower else b"L", b"N", b"N"), ctypes.byref(ctypes.c_float(1))
+    _call("blas", "strmm", *kind, width, height, one, triangle.ctypes.data, width, rows.ctypes.data, width)
 
 
 @kernel

@@ -11,6 +11,8 @@ from matinee.kernels.simd import dot, load, prefetch, store
 from matinee.kernels.types import Floats, Indices, Offsets, Sparse, helper, kernel, unsigned
 
 _CHUNK = 128
+QUICK_WIDTH = 64
+"""With this many columns, `add_products` keeps its sums in registers."""
 
 
 @helper
@@ -152,6 +154,12 @@ def descender(width: int) -> Callable[..., None]:
 def add_products(features: Sparse, weights: Floats, out: Floats) -> None:
     """out += features @ weights."""
     for row in range(len(out)):
+        if out.shape[1] == QUICK_WIDTH:
+            total = load(out, row, QUICK_WIDTH)
+            for cell in range(unsigned(features.indptr[row]), unsigned(features.indptr[row + 1])):
+                total = total + features.values[cell] * load(weights, features.indices[cell], QUICK_WIDTH)
+            store(out, row, total)
+            continue
         for entry in range(features.indptr[row], features.indptr[row + 1]):
             feature, value = unsigned(features.indices[entry]), features.values[entry]
             for column in range(out.shape[1]):

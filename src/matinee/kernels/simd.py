@@ -6,7 +6,10 @@ registers, on any processor, and lets a factor model's kernel read like its form
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Iterable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -37,16 +40,32 @@ def aligned(rows: int, width: int) -> Floats:
 
 
 class _Vector(types.Type):  # type: ignore[misc]
+    """Held in equal pieces, because LLVM goes lane by lane through a vector whose length is no power of two."""
+
     def __init__(self, dtype: Any, length: int) -> None:
         self.dtype, self.length = dtype, length
-        self.machine_type = ir.VectorType(_FLOAT if dtype == types.float32 else _INT, length)
+        self.piece = ir.VectorType(_FLOAT if dtype == types.float32 else _INT, math.gcd(length, _CACHE_LINE))
+        self.machine_type = ir.ArrayType(self.piece, length // self.piece.count)
         super().__init__(f"Vector({dtype}, {length})")
+
+    def addresses(self, builder: Any, row: Any) -> list[Any]:
+        first = builder.bitcast(row, self.piece.as_pointer())
+        return [builder.gep(first, [_INT(at)]) for at in range(self.machine_type.count)]
+
+    def join(self, builder: Any, pieces: Iterable[Any]) -> Any:
+        return cgutils.pack_array(builder, list(pieces))
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _Vector) -> None:
         super().__init__(manager, kind, kind.machine_type)
+
+
+def spread(builder: Any, number: Any, lanes: int) -> Any:
+    """In machine code, the same number in every lane."""
+    single = builder.insert_element(ir.VectorType(number.type, lanes)(ir.Undefined), number, _INT(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT, lanes)(None))
 
 
 def _is_matrix(kind: Any) -> bool:
@@ -65,8 +84,8 @@ def _load(_: Any, matrix: Any, row: Any, length: Any) -> Any:
         return None
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _row(context, builder, signature, values, length.literal_value)
-        return builder.load(builder.bitcast(address, signature.return_type.machine_type.as_pointer()), align=4)
+        vector, row = signature.return_type, _row(context, builder, signature, values, length.literal_value)
+        return vector.join(builder, (builder.load(address, align=4) for address in vector.addresses(builder, row)))
 
     return _Vector(matrix.dtype, length.literal_value)(matrix, types.intp, length), build
 
@@ -75,8 +94,9 @@ def _store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
     """store(matrix, row, vector)"""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _row(context, builder, signature, values, vector.length)
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=4)
+        addresses = vector.addresses(builder, _row(context, builder, signature, values, vector.length))
+        for piece, address in zip(cgutils.unpack_tuple(builder, values[2]), addresses, strict=True):
+            builder.store(piece, address, align=4)
 
     return (types.void(matrix, types.intp, vector), build) if _is_matrix(matrix) else None
 
@@ -100,9 +120,10 @@ def _dot(_: Any, left: Any, right: Any) -> Any:
     """dot(left, right)"""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        product = builder.fmul(*values, flags=_RELAXED)
+        pieces = (cgutils.unpack_tuple(builder, value) for value in values)
+        product = reduce(partial(builder.fadd, flags=_RELAXED), map(partial(builder.fmul, flags=_RELAXED), *pieces))
         shape = ir.FunctionType(_FLOAT, [_FLOAT, product.type])
-        total = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fadd.v{left.length}f32")
+        total = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fadd.v{left.piece.count}f32")
         return builder.call(total, [_FLOAT(-0.0), product], fastmath=_RELAXED)
 
     return types.float32(left, left), build
@@ -113,11 +134,13 @@ def _define(symbol: Any, instruction: str) -> None:
 
     def apply(_: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            first, second = values
-            if left != right:
-                single = builder.insert_element(second.type(ir.Undefined), first, _INT(0))
-                first = builder.shuffle_vector(single, single, ir.VectorType(_INT, right.length)(None))
-            return getattr(builder, instruction)(first, second, flags=_RELAXED if right.dtype == types.float32 else ())
+            seconds = cgutils.unpack_tuple(builder, values[1])
+            if left == right:
+                firsts = cgutils.unpack_tuple(builder, values[0])
+            else:
+                firsts = [spread(builder, values[0], right.piece.count)] * len(seconds)
+            operation = partial(getattr(builder, instruction), flags=_RELAXED if right.dtype == types.float32 else ())
+            return right.join(builder, map(operation, firsts, seconds))
 
         return right(right if left == right else types.float32, right), build
 

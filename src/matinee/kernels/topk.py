@@ -10,7 +10,7 @@ _LANES = 32
 
 
 @helper
-def _sink(items: Indices, scores: Floats, size: int, item: int, score: float) -> None:
+def sink(items: Indices, scores: Floats, size: int, item: int, score: float) -> None:
     """Replace the root of a heap that keeps its worst entry there."""
     at = 0
     while True:
@@ -77,7 +77,7 @@ def _offer(row: Floats, first: int, items: Indices, scores: Floats) -> None:
                 continue
         for item in range(start, min(start + _LANES, len(row))):
             if row[unsigned(item)] > floor:
-                _sink(items, scores, size, first + item, row[unsigned(item)])
+                sink(items, scores, size, first + item, row[unsigned(item)])
                 floor = max(floor, scores[0])
 
 
@@ -86,7 +86,7 @@ def _sort(items: Indices, scores: Floats) -> int:
     found = 0
     for last in range(len(items) - 1, -1, -1):
         item, score = items[0], scores[0]
-        _sink(items, scores, last, np.int64(items[last]), scores[last])
+        sink(items, scores, last, np.int64(items[last]), scores[last])
         items[last], scores[last] = item, score if item >= 0 else np.nan
         found += item >= 0
     return found

@@ -10,7 +10,8 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.data.shards import Shard, Shards, transposed
-from matinee.kernels.als import copy_flushed, solver
+from matinee.kernels.als import flush, solver
+from matinee.kernels.dense import times_triangle
 from matinee.kernels.simd import aligned, padded
 from matinee.kernels.types import Doubles, Floats, Indices, Sparse
 from matinee.models.base import Ranges
@@ -62,8 +63,8 @@ class ALS(VectorModel, HistoryModel):
         start = aligned(by_user.height, width)
         start[:, : self.factors] = np.random.default_rng(self.seed).random((len(start), self.factors), np.float32) - 0.5
         start *= 0.1
-        users = _Side(by_user, start, np.eye(width), (start.T @ start).astype(np.float64))
-        items = _Side(by_item, aligned(by_item.height, width), np.eye(width), users.gram)
+        users = _Side(by_user, start, np.eye(width), (start.T @ start).astype(np.float64), lower=True)
+        items = _Side(by_item, aligned(by_item.height, width), np.eye(width), users.gram, lower=False)
         counts = by_item.joined(lambda part: part.lengths)
         ridge = self.regularisation or 1.2 * ((1 + self.confidence) * typical_audience(counts)) ** 0.5
         # High confidence makes the systems harder to solve.
@@ -127,30 +128,40 @@ def _row_length(factors: int) -> int:
 
 
 class _Side(NamedTuple):
-    """`vectors` stay in the basis they were solved in. The real ones are `vectors @ basis`, and have this `gram`."""
+    """`vectors` stay in the basis they were solved in. The real ones are `vectors @ basis`, and have this `gram`.
+
+    One side's basis is `lower` triangular and the other's upper, which makes every change of basis triangular.
+    """
 
     extra: Shards[Sparse]
     vectors: Floats
     basis: Doubles
     gram: Doubles
+    lower: bool
 
 
 def _half_step(side: _Side, fixed: _Side, white: Floats, system: Doubles, steps: int, stride: float) -> _Side:
     """Improve one side's vectors in place, given the `fixed` side's regularised Gram matrix."""
-    root, inverse = _roots(system)
+    root, inverse = _roots(system, side.lower)
     extra, vectors, width, white = side.extra, side.vectors, len(root), white[: len(fixed.vectors)]
     into, whiten = (side.basis @ root).astype(np.float32), (fixed.basis @ inverse.T).astype(np.float32)
-    blocks = batches(len(white), min(8192, len(white) // extra.workers.threads + 1))
-    extra.workers.map(lambda rows: np.matmul(fixed.vectors[rows], whiten, out=white[rows]), blocks)
+    lower = side.lower
+
+    def whitened(rows: slice) -> None:
+        white[rows] = fixed.vectors[rows]
+        times_triangle(white[rows], whiten, not lower)
+
+    extra.workers.map(whitened, batches(len(white), min(4096, len(white) // extra.workers.threads + 1)))
 
     def improve(shard: Shard[Sparse]) -> tuple[Floats, Doubles]:
         part, own = shard.part, np.require(vectors[shard.rows], requirements="W")
 
         def work(rows: slice) -> Doubles:
-            block = own[rows] @ into
+            block = own[rows]
+            times_triangle(block, into, lower)
             solver(width)(part, rows.start, white, block, steps, stride)
-            copy_flushed(block, own[rows])
-            return (own[rows].T @ own[rows]).astype(np.float64)
+            flush(block)
+            return (block.T @ block).astype(np.float64)
 
         cost = (part.indptr + np.arange(len(part.indptr)) * (width // 2)) * width
         return own, np.sum(shard.workers.map(work, shard.workers.split(cost, _BLOCK_COST)), axis=0)
@@ -158,7 +169,7 @@ def _half_step(side: _Side, fixed: _Side, white: Floats, system: Doubles, steps:
     gram = np.zeros((width, width))
     for rows, (own, share) in zip(extra.ranges, extra.each(improve), strict=True):
         vectors[rows], gram = own, gram + share
-    return _Side(extra, vectors, inverse, inverse.T @ gram @ inverse)
+    return side._replace(basis=inverse, gram=inverse.T @ gram @ inverse)
 
 
 def _balance(user_gram: Doubles, item_gram: Doubles, slack: float) -> Doubles:
@@ -168,8 +179,7 @@ def _balance(user_gram: Doubles, item_gram: Doubles, slack: float) -> Doubles:
     penalty least. Penalising the users by S and the items by its inverse does the same without moving them.
     """
     spare = np.eye(len(user_gram)) * (slack + 1e-6 * max(user_gram.max(), item_gram.max()))
-    root = np.linalg.cholesky(user_gram + spare)
-    inverse = np.linalg.inv(root)
+    root, inverse = _roots(user_gram + spare, lower=True)
     return inverse.T @ _power(root.T @ (item_gram + spare) @ root, 0.5) @ inverse
 
 
@@ -178,9 +188,12 @@ def _power(symmetric: Doubles, exponent: float) -> Doubles:
     return (basis * values**exponent) @ basis.T
 
 
-def _roots(system: Doubles) -> tuple[Doubles, Doubles]:
-    """The Cholesky factor and its inverse."""
+def _roots(system: Doubles, lower: bool) -> tuple[Doubles, Doubles]:
+    """A triangular R such that R R' is the system, and its inverse."""
     from scipy.linalg.lapack import dtrtri
 
+    if not lower:
+        root, inverse = _roots(np.flip(system), lower=True)
+        return np.flip(root), np.flip(inverse)
     root = np.linalg.cholesky(system + np.eye(len(system)) * system.max() * 1e-6)
     return root, dtrtri(root, lower=1)[0]

@@ -11,14 +11,13 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels import products
+from matinee.kernels.factors import QUICK_WIDTH
 from matinee.kernels.types import Floats, Indices, Sparse, totals_of
 from matinee.models.base import Ranges
 from matinee.models.history import HistoryModel, paired, times, zero_as_nan
 from matinee.models.picks import Picks
 from matinee.models.ratings.side import through
 from matinee.workers import Workers, batches
-
-_BLOCK = 64
 
 
 class Spectral(HistoryModel):
@@ -64,7 +63,7 @@ class Spectral(HistoryModel):
         self._links, self._basis = Sparse.empty(cells.width, cells.width), np.zeros((cells.width, 0), np.float32)
         if not len(used):
             return
-        flipped, blocks = graph.transposed(), batches(len(used), _BLOCK)
+        flipped, blocks = graph.transposed(), batches(len(used), QUICK_WIDTH)
         rows = workers.stream(lambda block: self._filtered(graph, flipped, block), blocks)
         links = Sparse.stack([next(rows) for _ in workers.track("Fitting spectral", blocks)])
         places = np.where(audiences > 0, np.cumsum(audiences > 0) - 1, -1)

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.kernels import topk
+from matinee.kernels import sieve, topk
 from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.base import Model
 from matinee.models.index import Cells
@@ -21,7 +21,8 @@ from matinee.models.picks import Picks
 from matinee.models.shortlists import is_wide
 from matinee.workers import Workers
 
-_TILE_CELLS = 1 << 17
+_TILE_CELLS, _SIEVED_ITEMS = 1 << 17, 4096
+_MANY = 16
 _LARGE, _PROBED_USERS, _MOST_SPARE = 200_000, 300, 100
 
 
@@ -89,28 +90,40 @@ class VectorModel(Model):
     @property
     def _prunes(self) -> bool:
         """Whether the catalogue is wide and most vectors are short, as those of a long tail are."""
-        longest, typical = self._lengths[self._order[[0, len(self._order) // 4]]]
-        return is_wide(len(self._order)) and bool(typical < longest / 10)
+        order, lengths = self._order, self._lengths
+        return is_wide(len(order)) and bool(lengths[order[len(order) // 4]] < lengths[order[0]] / 10)
 
     def _exact(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
         """From the longest item vectors down, so a query is done once no shorter one could win."""
         # For a few queries, gathering the vectors in order would cost more than it saves.
-        if (len(queries) < 16 and not self._prunes) or len(queries) * len(self._items) <= _TILE_CELLS:
+        if (len(queries) < _MANY and not self._prunes) or len(queries) * len(self._items) <= _TILE_CELLS:
             return super().retrieve(queries, n, allowed)
         vectors, history = self._embed(queries), queries.history
         reach = np.sqrt(np.vecdot(vectors, vectors)) * np.float32(1.001)
         hidden = np.full_like(history.items, -1) if self.repeating(queries) else self._ranks[history.items]
         places, scores, _ = Picks.blank(len(queries), n)
         rows, first = np.arange(len(queries)), 0
+        rounded = self._rounded(vectors) if len(queries) >= _MANY and sieve.available() else None
         while len(rows) and first < len(self._order):
-            items = self._order[first : first + np.clip(_TILE_CELLS // len(rows), 256, max(first, 512))]
-            tile = vectors[rows] @ self._items[items].T
-            if allowed is not None:
-                tile[:, ~allowed[items]] = np.nan
-            topk.offer_tile(tile, rows, first, history.indptr, hidden, places, scores)
+            lists = (rows, first, history.indptr, hidden, places, scores)
+            if rounded and first:
+                items = self._order[first : first + min(2 * first, _SIEVED_ITEMS)]
+                open_to_all = np.ones(len(items), np.bool_) if allowed is None else allowed[items]
+                sieve.offer_sieved((vectors, self._items), rounded, self._order, open_to_all, *lists)
+            else:
+                size = min(max(_TILE_CELLS // len(rows), 256), max(first, 512)) // sieve.PANEL * sieve.PANEL
+                items = self._order[first : first + size]
+                tile = vectors[rows] @ self._items[items].T
+                if allowed is not None:
+                    tile[:, ~allowed[items]] = np.nan
+                topk.offer_tile(tile, *lists)
             rows, first = rows[reach[rows] * self._lengths[items[-1]] >= scores[rows, 0]], first + len(items)
         topk.sort_rows(places, scores)
         return Picks(np.where(places < 0, places, self._order[places]), scores)
+
+    def _rounded(self, queries: Floats) -> tuple[sieve.Rounded, sieve.Rounded]:
+        items = self.derived("rounded", lambda: sieve.Rounded.of_items(self._items, self._order))
+        return sieve.Rounded.of_queries(queries), items
 
     def batch_size(self, width: int) -> int:
         return 512

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from matinee.data.dataset import Dataset
 from matinee.validation.trials import Splitter, Trial
 
+_FEWEST_VISITS = 2000
+
 
 class Effort(NamedTuple):
     """About how many held-out `visits` a ranker learns from, and the most `trees` that it may have."""
@@ -17,14 +19,20 @@ class Effort(NamedTuple):
     trees: int
     short_log: int = 500_000
     """A log with fewer events gets more hold-outs, since each yields few visits and costs little."""
+    visits_an_event: float = 100
+    """Beyond the fewest that are of use, a log gets no more visits than this for each of its events."""
     drops: bool = False
     """Leave out the sources that add nothing, and learn again without them."""
     thorough: bool = False
     """Also hold out more parts of a short log, and average several rankers."""
 
+    def misses(self, data: Dataset) -> int:
+        """A visit's hits are ranked against about this many other candidates, drawn at random."""
+        return 100 if self.thorough and data.size < self.short_log else 36
+
     def trials(self, data: Dataset) -> list[Callable[[Splitter], Trial]]:
-        last, replay, visits = Splitter.last_events, Splitter.replay, self.visits
-        short = data.size < self.short_log
+        last, replay, short = Splitter.last_events, Splitter.replay, data.size < self.short_log
+        visits = min(self.visits, max(int(self.visits_an_event * data.size), _FEWEST_VISITS))
         if not data.timed:
             rounds = (10 if self.thorough else 5) if short else 2
             return [
@@ -52,7 +60,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(5_000, 80, short_log=30_000),
+    "quick": Effort(5_000, 40, short_log=30_000, visits_an_event=0.02),
     "standard": Effort(20_000, 250, drops=True),
     "best": Effort(60_000, 600, thorough=True),
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +11,22 @@ import numpy as np
 from matinee.kernels import trees
 from matinee.kernels.trees import Forest
 from matinee.kernels.types import Floats
+from matinee.workers import Workers
 
 _BOOSTING = {
     "objective": "none",
-    "learning_rate": 0.07,
     "min_data_in_leaf": 100,
     "feature_fraction": 0.4,
     "lambda_l2": 20,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 10_000,
     "force_col_wise": True,
     "deterministic": True,
     "verbose": -1,
 }
 LEAVES = 24
+# Few trees must take longer steps to get anywhere.
+_LEAST_RATE, _DISTANCE = 0.07, 6
 _PATIENCE = 25
 _ROWS_A_THREAD = 150_000
 
@@ -36,20 +39,21 @@ class Task(NamedTuple):
     loss: Callable[[Floats], tuple[float, Floats, Floats]]
 
 
-def grow(task: Task, held_out: Task, rounds: Iterable[int], seed: int, threads: int, leaves: int = LEAVES) -> Forest:
+def grow(task: Task, held_out: Task, rounds: int, seed: int, workers: Workers, leaves: int = LEAVES) -> Forest:
     """Add a tree each round, for as long as the loss on `held_out` falls."""
     # By default OpenMP's threads spin for milliseconds at each barrier: a hundredfold slowdown on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import lightgbm
 
-    threads = min(threads, 1 + len(task.scores) // _ROWS_A_THREAD)
-    settings = {**_BOOSTING, "num_leaves": leaves, "seed": seed, "num_threads": threads}
+    threads = min(workers.threads, 1 + len(task.scores) // _ROWS_A_THREAD)
+    rate = max(_LEAST_RATE, _DISTANCE / rounds)
+    settings = {**_BOOSTING, "learning_rate": rate, "num_leaves": leaves, "seed": seed, "num_threads": threads}
     rows = lightgbm.Dataset(task.features.T, np.zeros(len(task.scores)), init_score=task.scores, params=settings)
     if not any(rows.construct().feature_num_bin(column) for column in range(len(task.features))):
         return forest_of([])
     booster, scores = lightgbm.Booster(settings, rows), held_out.scores.copy()
     losses, grown = [held_out.loss(scores)[0]], []
-    for tree in rounds:
+    for tree in workers.track("Training the ranker", range(rounds)):
         stuck = booster.update(fobj=lambda current, _: task.loss(current.astype(np.float32))[1:])
         if stuck or tree - np.argmin(losses) >= _PATIENCE:
             break

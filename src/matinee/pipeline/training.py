@@ -29,8 +29,6 @@ Correction = Callable[[Ranker, Examples, Examples, int, Workers], Ranker]
 _HELD_OUT_SHARE, _FOLDS = 0.15, 8
 _MIN_VISITS = 20
 """With fewer held-out visits than this, a comparison says nothing."""
-_KEPT_MISSES = 36
-"""A visit's hits are ranked against about this many other candidates, drawn at random."""
 
 
 class Validation(NamedTuple):
@@ -86,7 +84,9 @@ class Teacher:
         safe = _at_least_the_best_source(ranker, check, [part.alone for part in parts if part.kept])
         validation = Validation(check.pool.height, check.quality(safe), parts)
         if effort.thorough and safe is ranker:
-            lessons = Visits.join([lessons, check.only(_thinned(check.pool, check.wanted, self.rng))])
+            lessons = Visits.join(
+                [lessons, check.only(_thinned(check.pool, check.wanted, effort.misses(self.data), self.rng))]
+            )
             return Ranker.mean([ranker, *self._others(lessons, prior, effort)]), validation
         return safe, validation
 
@@ -115,8 +115,8 @@ class Teacher:
             if not taught and not held_out:
                 self._tune(trial.only(~aside))
             stage = Stage.fit(self.plans, trial.data, self.workers)
-            taught += self._describe(stage, trial.only(~aside), thin=True)
-            held_out += self._describe(stage, trial.only(aside), thin=False)
+            taught += self._describe(stage, trial.only(~aside), effort.misses(self.data))
+            held_out += self._describe(stage, trial.only(aside))
             del stage, trial  # Or two sets of sources would be held while the next is fitted.
         return taught, held_out
 
@@ -134,14 +134,14 @@ class Teacher:
             plan = self.plans[at]
             self.plans[at] = plan._replace(model=tuner(plan))
 
-    def _describe(self, stage: Stage, trial: Trial, thin: bool) -> list[Visits]:
+    def _describe(self, stage: Stage, trial: Trial, misses: int | None = None) -> list[Visits]:
         blocks = batches(len(trial.queries), stage.batch_size(len(self.data.items)))
 
         def work(job: tuple[slice, np.random.Generator]) -> Visits:
             rows, rng = job
             queries, wanted = trial.queries[rows], trial.wanted.take(np.arange(rows.start, rows.stop))
             pool = stage.propose(queries)
-            chosen = pool.keep(_thinned(pool, wanted, rng)) if thin else pool
+            chosen = pool.keep(_thinned(pool, wanted, misses, rng)) if misses else pool
             return Visits(chosen, stage.features(queries, pool, chosen).values, wanted, queries.users)
 
         return self.workers.map(work, list(zip(blocks, self.rng.spawn(len(blocks)), strict=True)))
@@ -154,9 +154,9 @@ def _at_least_the_best_source(ranker: Ranker, check: Visits, alone: list[float])
     return next((each for each in chain([ranker], leaning) if check.quality(each) >= max(alone)), Ranker.linear(unit))
 
 
-def _thinned(pool: Sparse, wanted: Sparse, rng: np.random.Generator) -> Mask:
+def _thinned(pool: Sparse, wanted: Sparse, misses: int, rng: np.random.Generator) -> Mask:
     """The hits, and a sample of the misses of each visit that has a hit."""
     rows = pool.rows
     hits = wanted.holds(rows, pool.indices)
-    drawn = rng.random(len(rows)) * pool.lengths[rows] < _KEPT_MISSES
+    drawn = rng.random(len(rows)) * pool.lengths[rows] < misses
     return hits | (drawn & (np.bincount(rows, hits, pool.height) > 0)[rows])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matinee.kernels import factors
+from matinee.kernels.simd import aligned
 from matinee.kernels.types import Floats, Sparse
 
 
@@ -29,6 +30,6 @@ class Regression:
 
 def through(features: Sparse, weights: Floats) -> Floats:
     """features @ weights. A query from nobody in particular has features of no width."""
-    product = np.zeros((features.height, weights.shape[1]), np.float32)
-    factors.add_products(features, weights, product)
+    product = aligned(features.height, weights.shape[1])
+    factors.add_products(features, np.ascontiguousarray(weights, np.float32), product)
     return product
