@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import matinee
-from matinee.kernels.types import Sparse
+from matinee.kernels.sparse import Sparse
 from matinee.models import Model
 from matinee.validation import measures
 from matinee.validation.splits import Split

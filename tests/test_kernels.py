@@ -11,7 +11,7 @@ from matinee.data.feedback import Feedback
 from matinee.kernels import sieve
 from matinee.kernels.dense import times_triangle
 from matinee.kernels.neighbours import Columns, gram_rows
-from matinee.kernels.types import Sparse
+from matinee.kernels.sparse import Sparse
 from matinee.models.picks import Picks
 from matinee.models.ratings.side import through
 from matinee.pipeline.forest import forest_of

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import matinee
 from matinee.kernels.seen import mark_unseen
-from matinee.kernels.types import Sparse
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.walks import walk
 from matinee.models import ALS, NCF, Doc2Vec, Node2Vec, Sequence, TwoTower, WideDeep
 from matinee.models.neural.stream import _inclusion_chances

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import matinee
-from matinee.kernels.types import Sparse
+from matinee.kernels.sparse import Sparse
 from matinee.models import PMF, SGD, SVD, ALSRatings, Bayesian, ContentRegression
 from matinee.models.ratings.factors import solve
 from matinee.workers import Workers

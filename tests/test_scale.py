@@ -20,7 +20,7 @@ from matinee.data import dataset
 from matinee.data.reading import delimited
 from matinee.data.shards import Shards, transposed
 from matinee.kernels.shortlists import look_up
-from matinee.kernels.types import Sparse
+from matinee.kernels.sparse import Sparse
 from matinee.models import ALS, EASE, PMF, Content, ItemKNN, Popular, Transitions, Trending, UserKNN, shortlists
 from matinee.pipeline.audit import _active
 from matinee.pipeline.personal import Demographic, Favourites

@@ -33,7 +33,8 @@ from matinee.data.reading.times import read_times
 from matinee.data.shards import Shard, Shards
 from matinee.errors import MatineeError
 from matinee.kernels.histories import group
-from matinee.kernels.types import Doubles, Floats, Indices, Offsets, counts_of, offsets
+from matinee.kernels.sparse import counts_of, offsets
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets
 from matinee.workers import even_runs
 
 _SHARD_EVENTS, _LEAST_SHARDS = 4_000_000, 4

@@ -15,7 +15,8 @@ from matinee.data.ids import Ids
 from matinee.data.queries import Queries
 from matinee.data.shards import Shard, Shards
 from matinee.data.terms import term_matrix, terms_like, trait_matrix
-from matinee.kernels.types import Doubles, Floats, Indices, Offsets, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets
 from matinee.workers import Workers
 
 SAMPLE_EVENTS = 4_000_000
@@ -79,6 +80,11 @@ class Dataset:
     def audiences(self) -> Floats:
         """How many users each item has."""
         return self.shards().total(Events.item_totals)
+
+    @property
+    def used_items(self) -> int:
+        """How many items have any events."""
+        return int(np.count_nonzero(self.audiences))
 
     @cached_property
     def debuts(self) -> Doubles:

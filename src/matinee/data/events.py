@@ -14,21 +14,8 @@ from numpy.typing import NDArray
 from matinee.data.feedback import Feedback
 from matinee.data.shards import Shards
 from matinee.kernels import histories
-from matinee.kernels.types import (
-    Doubles,
-    Floats,
-    Indices,
-    Mask,
-    Offsets,
-    Sparse,
-    bounds,
-    counts_of,
-    kept,
-    kept_offsets,
-    offsets,
-    spans,
-    totals_of,
-)
+from matinee.kernels.sparse import Sparse, bounds, counts_of, kept, kept_offsets, offsets, row_sums, spans, totals_of
+from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets
 from matinee.workers import Workers, batches
 
 
@@ -92,6 +79,11 @@ class Events:
         if values is None:
             return counts_of(self.items, self.width).astype(np.float32)
         return totals_of(self.items, values.astype(np.float32, copy=False), self.width).astype(np.float32)
+
+    def centred(self, values: Floats) -> Floats:
+        """One value for each event, less the mean of its row's."""
+        means = row_sums(self.indptr, values) / np.maximum(self.lengths, 1).astype(np.float32)
+        return values - np.repeat(means, self.lengths)
 
     def debuts(self) -> Doubles:
         """The time of each item's first event, or infinity."""

@@ -11,7 +11,8 @@ import numpy as np
 from matinee.data.events import Events
 from matinee.data.feedback import Feedback
 from matinee.kernels import histories
-from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets
 
 T = TypeVar("T")
 

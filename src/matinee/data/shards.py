@@ -15,7 +15,8 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from matinee.kernels.types import Offsets, Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
+from matinee.kernels.types import Offsets
 from matinee.workers import Workers, even_runs
 
 T = TypeVar("T")

@@ -22,7 +22,7 @@ def inspect(data: Dataset) -> dict[str, Any]:
         "users": len(data.users),
         "items": len(data.items),
         "users_with_events": int(np.count_nonzero(events.lengths)),
-        "items_with_events": int(np.count_nonzero(data.audiences)),
+        "items_with_events": data.used_items,
         "items_missing_from_catalogue": data.origin.unlisted_items,
         "repeats": len(events.items) - len(pairs.items),
         "liked": data.shards().total(lambda part: int(np.count_nonzero(part.liked))),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from matinee.kernels.types import Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
 
 # These identify or picture an item, and say nothing about it.
 NOT_DESCRIPTIVE = ("image", "imdb")

@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 
 from matinee.kernels.simd import dot, load, prefetch, store
-from matinee.kernels.types import Floats, Sparse, kernel, unsigned
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, kernel, unsigned
 
 _CHUNK = 24
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matinee.kernels.types import Doubles, Floats, Indices, Sparse, helper, kernel
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Floats, Indices, helper, kernel
 
 
 @kernel

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matinee.kernels.simd import LANES, load, padded, prefetch, store
-from matinee.kernels.types import Floats, Indices, Sparse, helper, kernel, unsigned
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, helper, kernel, unsigned
 
 Words = NDArray[np.uint32]
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.topk import select
-from matinee.kernels.types import Floats, Indices, Offsets, Sparse, kernel
+from matinee.kernels.types import Floats, Indices, Offsets, kernel
 
 MISSING = np.float32(-1e9)
 """Stands for "no opinion" in a feature. It lies below every real value, so trees need no third branch."""

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from matinee.kernels.types import Floats, Indices, Sparse, kernel, unsigned
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, kernel, unsigned
 
 _TILE = 32
 

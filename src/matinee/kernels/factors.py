@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 
 from matinee.kernels.simd import dot, load, prefetch, store
-from matinee.kernels.types import Floats, Indices, Offsets, Sparse, helper, kernel, unsigned
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Offsets, helper, kernel, unsigned
 
 _CHUNK = 128
 QUICK_WIDTH = 64

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.kernels import bits
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.topk import select
-from matinee.kernels.types import Floats, Indices, Sparse, helper, kernel, unsigned
+from matinee.kernels.types import Floats, Indices, helper, kernel, unsigned
 
 # Adding a row of bits beats scattering its entries once they fill this share of it.
 _FULL_SHARE = 1 / 80

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.topk import select
-from matinee.kernels.types import Floats, Indices, Mask, Offsets, Sparse, helper, kernel, unsigned
+from matinee.kernels.types import Floats, Indices, Mask, Offsets, helper, kernel, unsigned
 
 
 @helper

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.topk import select
-from matinee.kernels.types import Indices, Offsets, Sparse, kernel, unsigned
+from matinee.kernels.types import Indices, Offsets, kernel, unsigned
 
 
 @kernel

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from matinee.kernels.types import Doubles, Indices, Sparse, helper, kernel
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Indices, helper, kernel
 
 
 @helper

@@ -13,7 +13,8 @@ from matinee.data.shards import Shard, Shards, transposed
 from matinee.kernels.als import flush, solver
 from matinee.kernels.dense import times_triangle
 from matinee.kernels.simd import aligned, padded
-from matinee.kernels.types import Doubles, Floats, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Floats, Indices
 from matinee.models.base import Ranges
 from matinee.models.history import Amounts, HistoryModel, typical_audience
 from matinee.models.vectors import VectorModel, cosines
@@ -61,8 +62,9 @@ class ALS(VectorModel, HistoryModel):
         by_item = transposed(by_user)
         width = _row_length(self.factors)  # The spare columns are zero, and stay so.
         start = aligned(by_user.height, width)
-        start[:, : self.factors] = np.random.default_rng(self.seed).random((len(start), self.factors), np.float32) - 0.5
-        start *= 0.1
+        np.random.default_rng(self.seed).random(dtype=np.float32, out=start)
+        start -= 0.5
+        start *= np.float32(0.1) * (np.arange(width) < self.factors)
         users = _Side(by_user, start, np.eye(width), (start.T @ start).astype(np.float64), lower=True)
         items = _Side(by_item, aligned(by_item.height, width), np.eye(width), users.gram, lower=False)
         counts = by_item.joined(lambda part: part.lengths)

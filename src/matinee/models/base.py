@@ -15,7 +15,8 @@ from matinee.data.queries import Pairs, Queries
 from matinee.data.votes import Votes
 from matinee.errors import MatineeError
 from matinee.kernels import topk
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.picks import Picks, Reasons
 from matinee.settings import Settings
 from matinee.workers import Workers

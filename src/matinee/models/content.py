@@ -12,7 +12,8 @@ from matinee.data.queries import Queries
 from matinee.data.shards import Shards
 from matinee.kernels import products
 from matinee.kernels.shortlists import look_up
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models import similarity
 from matinee.models.base import Model, Ranges
 from matinee.models.descriptions import rarities, require_catalogue, tf_idf

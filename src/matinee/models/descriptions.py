@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.errors import MatineeError
-from matinee.kernels.types import Floats, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats
 from matinee.models import similarity
 from matinee.models.ratings.side import through
 

@@ -12,7 +12,8 @@ from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.data.shards import column_counts
 from matinee.kernels import products
-from matinee.kernels.types import Floats, Indices, Sparse, totals_of
+from matinee.kernels.sparse import Sparse, totals_of
+from matinee.kernels.types import Floats, Indices
 from matinee.models import precision
 from matinee.models.base import Ranges
 from matinee.models.history import HistoryModel, paired, times, typical_audience, zero_as_nan
@@ -49,7 +50,7 @@ class EASE(HistoryModel, Shortlisted):
     _tail: Sparse
 
     def needs(self, data: Dataset) -> dict[str, float]:
-        used = min(int(np.count_nonzero(data.audiences)), self.max_items)
+        used = min(data.used_items, self.max_items)
         dense = min(used, self.dense_items)
         return super().needs(data) | {"lower dense_items": 4.0 * dense**2, "lower max_items": 8000.0 * (used - dense)}
 

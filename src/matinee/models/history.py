@@ -11,7 +11,8 @@ from pydantic import Field
 from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels import products
-from matinee.kernels.types import Floats, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices
 from matinee.models.base import Model
 from matinee.models.shortlists import Shortlisted, opinions, product
 

@@ -13,7 +13,8 @@ from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import products
 from matinee.kernels.neighbours import Columns, Measure
-from matinee.kernels.types import Floats, Indices, Sparse, row_sums
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices
 from matinee.models import similarity
 from matinee.models.base import Model, Ranges
 from matinee.models.history import HistoryModel, LinkedItems, paired, times, zero_as_nan
@@ -72,8 +73,7 @@ class Neighbourhood(HistoryModel):
     def _compared(self, events: Events) -> Floats:
         """Each event's value in the vectors whose similarity is measured."""
         if self.measure == "centred":
-            means = row_sums(events.indptr, events.values) / np.maximum(events.lengths, 1)
-            return (events.values - np.repeat(means, events.lengths)).astype(np.float32)
+            return events.centred(events.values)
         weights = np.maximum(self._weigh(events), 0)
         return np.sign(weights) if self.measure == "jaccard" else weights
 
@@ -84,15 +84,14 @@ class Neighbourhood(HistoryModel):
     def _discounts(self, data: Dataset) -> Floats:
         return np.maximum(data.audiences, 1) ** np.float32(-self.popularity_damping)
 
-    def needs(self, data: Dataset) -> dict[str, float]:
-        links = min(self.neighbours, len(data.items)) * np.count_nonzero(data.audiences)
-        return super().needs(data) | {"lower neighbours": 16.0 * links * isinstance(self, ItemKNN)}
-
 
 class ItemKNN(Neighbourhood, LinkedItems):
     """Items whose audiences overlap with those of the items in the history (Deshpande and Karypis, 2004)."""
 
     name: ClassVar[str] = "item-knn"
+
+    def needs(self, data: Dataset) -> dict[str, float]:
+        return super().needs(data) | similarity.link_needs(data, self.neighbours)
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         self._keep_ratings(data)

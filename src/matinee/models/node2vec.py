@@ -9,7 +9,8 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.extras import optional
-from matinee.kernels.types import Floats, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices
 from matinee.kernels.walks import walk
 from matinee.models.base import Ranges
 from matinee.models.history import Disliked, Recency

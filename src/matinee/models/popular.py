@@ -9,7 +9,8 @@ import numpy as np
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.picks import Picks
 from matinee.models.shortlists import Shortlisted
 from matinee.workers import Workers

@@ -9,7 +9,8 @@ import numpy as np
 from matinee.data.shards import Shards
 from matinee.errors import MatineeError
 from matinee.kernels import dense
-from matinee.kernels.types import Floats, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices
 from matinee.models import similarity
 from matinee.models.picks import Picks
 from matinee.models.similarity import Overlaps

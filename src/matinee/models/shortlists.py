@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.queries import Queries
 from matinee.kernels import shortlists
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.base import Model
 from matinee.models.picks import Picks
 from matinee.workers import batches

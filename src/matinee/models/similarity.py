@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from matinee.data.dataset import Dataset
 from matinee.data.shards import Shards
 from matinee.kernels import neighbours
 from matinee.kernels.neighbours import Columns, Measure
-from matinee.kernels.types import Floats, Indices, Offsets, Sparse, offsets, row_sums
+from matinee.kernels.sparse import Sparse, offsets, row_sums
+from matinee.kernels.types import Floats, Indices, Offsets
 from matinee.models.shortlists import is_wide, picker, product
 
 # Cell updates in one block of work: some tens of milliseconds.
@@ -52,6 +54,11 @@ def nearest(rows: Sparse, own_sizes: Floats, skip: Indices, columns: Columns, me
 def affordable_links(wanted: int, items: int) -> int:
     """How many links to keep for each item, so that a large catalogue's take little memory."""
     return min(wanted, max(_LEAST_LINKS, _LINKS // max(items, 1)))
+
+
+def link_needs(data: Dataset, neighbours: int) -> dict[str, float]:
+    """The memory for so many links from each used item."""
+    return {"lower neighbours": 16.0 * min(neighbours, len(data.items)) * data.used_items}
 
 
 class Overlaps(NamedTuple):

@@ -12,11 +12,14 @@ from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels import products
 from matinee.kernels.factors import QUICK_WIDTH
-from matinee.kernels.types import Floats, Indices, Sparse, totals_of
+from matinee.kernels.sparse import Sparse, totals_of
+from matinee.kernels.types import Floats, Indices
 from matinee.models.base import Ranges
 from matinee.models.history import HistoryModel, paired, times, zero_as_nan
 from matinee.models.picks import Picks
 from matinee.models.ratings.side import through
+from matinee.models.shortlists import WIDE
+from matinee.models.similarity import link_needs
 from matinee.workers import Workers, batches
 
 
@@ -43,21 +46,25 @@ class Spectral(HistoryModel):
     smooth: float = Field(0.2, ge=0, le=1, description="That projection's share of the score.")
     popularity: float = Field(0.3, ge=0, le=1, description="Favour popular picks and rare evidence, by this power.")
     neighbours: int = Field(800, ge=1, description="How many links to keep for each item.")
+    max_items: int = Field(WIDE, ge=1, description="It has no opinion beyond this many of the most used items.")
 
     _audiences: Floats
     _links: Sparse
     _basis: Floats
 
     def needs(self, data: Dataset) -> dict[str, float]:
-        links = min(self.neighbours, len(data.items)) * np.count_nonzero(data.audiences)
-        return super().needs(data) | {"lower neighbours": 16.0 * links}
+        return super().needs(data) | link_needs(data, self.neighbours)
 
     def _fit(self, data: Dataset, workers: Workers) -> None:
         from sklearn.utils.extmath import randomized_svd
 
         cells = self.training_matrix(paired(data.sample().histories))
         audiences = totals_of(cells.indices, cells.values, cells.width).astype(np.float32)
-        self._audiences, used = np.maximum(audiences, 1), np.flatnonzero(audiences).astype(np.int32)
+        self._audiences = np.maximum(audiences, 1)
+        # The filter takes a pass over the events for every item, so the rarest of a wide catalogue are left out.
+        ranks = np.argsort(np.argsort(-audiences, kind="stable"))
+        linked = (audiences > 0) & (ranks < self.max_items)
+        used = np.flatnonzero(linked).astype(np.int32)
         sizes = np.repeat(cells.row_sums(), cells.lengths) * audiences[cells.indices]
         graph = cells.with_values(cells.values / np.sqrt(sizes)).columns(used)
         self._links, self._basis = Sparse.empty(cells.width, cells.width), np.zeros((cells.width, 0), np.float32)
@@ -66,7 +73,7 @@ class Spectral(HistoryModel):
         flipped, blocks = graph.transposed(), batches(len(used), QUICK_WIDTH)
         rows = workers.stream(lambda block: self._filtered(graph, flipped, block), blocks)
         links = Sparse.stack([next(rows) for _ in workers.track("Fitting spectral", blocks)])
-        places = np.where(audiences > 0, np.cumsum(audiences > 0) - 1, -1)
+        places = np.where(linked, np.cumsum(linked) - 1, -1)
         self._links = links._replace(indices=used[links.indices], width=cells.width).take(places)
         # With as many directions as items, the projection would hand the history back.
         count = min(self.factors, len(used) // 8 + 1, graph.height // 8 + 1)

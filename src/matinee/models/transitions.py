@@ -13,8 +13,9 @@ from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels import histories
+from matinee.kernels.sparse import Sparse, offsets
 from matinee.kernels.transitions import count_followers
-from matinee.kernels.types import Floats, Indices, Offsets, Sparse, offsets
+from matinee.kernels.types import Floats, Indices, Offsets
 from matinee.models.base import Ranges
 from matinee.models.history import Disliked, LinkedItems, Recency
 from matinee.models.shortlists import best_of, summed
@@ -60,7 +61,7 @@ class Transitions(LinkedItems):
     _penalties: Floats
 
     def _kept(self, data: Dataset) -> int:
-        return min(self.neighbours or affordable_links(1000, int(np.count_nonzero(data.audiences))), len(data.items))
+        return min(self.neighbours or affordable_links(1000, data.used_items), len(data.items))
 
     def needs(self, data: Dataset) -> dict[str, float]:
         links = np.minimum(data.audiences * 2 * self.window, self._kept(data)).sum()

@@ -12,7 +12,8 @@ from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.data.votes import Votes
 from matinee.kernels import decay
-from matinee.kernels.types import Doubles, Floats, Indices, Offsets, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets
 from matinee.models.base import Model, Ranges, gather
 from matinee.models.history import zero_as_nan
 from matinee.models.popular import votes

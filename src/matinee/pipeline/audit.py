@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.shards import Shard
-from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets, row_sums
+from matinee.kernels.sparse import row_sums
+from matinee.kernels.types import Doubles, Floats, Indices, Mask, Offsets
 from matinee.models.trending import DAY
 
 _LEAST_GROUP, _LEAST_BURST, _LEAST_PROFILE = 6, 8, 5
@@ -104,7 +105,7 @@ def _tail_shares(data: Dataset) -> NDArray[Any]:
     tail = np.zeros(len(counts), np.float32)
     tail[order[: np.cumsum(counts[order], dtype=np.float64).searchsorted(_TAIL_EVENTS * lengths.sum())]] = 1
     shares = data.shards().joined(lambda events: row_sums(events.indptr, tail[events.items])) / np.maximum(lengths, 1)
-    by_chance = float(tail[counts > 0].sum()) / max(int(np.count_nonzero(counts)), 1)
+    by_chance = float(tail[counts > 0].sum()) / max(data.used_items, 1)
     # Where all items are about equally used, random filler cannot be told from real choices.
     telling = (lengths >= _LEAST_PROFILE) & (by_chance > 2.2 * _TAIL_EVENTS)
     return np.where(telling, (shares - _TAIL_EVENTS) / max(by_chance - _TAIL_EVENTS, 0.1), 0)
@@ -117,7 +118,7 @@ def _padded_profiles(data: Dataset, tails: NDArray[Any], direction: str) -> list
     # Someone who has seen nearly everything has many obscure items too, so a long profile must be closer to random.
     lengths = np.maximum(data.histories.lengths, 1)
     bar = np.clip(1 - 25 / lengths - 2.5 / np.sqrt(lengths), 0.4, 0.75)
-    odd, used = tails > bar, int(np.count_nonzero(data.audiences))
+    odd, used = tails > bar, data.used_items
     if odd.sum() < _LEAST_GROUP:
         return []
 

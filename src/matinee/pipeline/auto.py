@@ -13,8 +13,9 @@ from matinee.models.base import FEWER_EVENTS, FEWER_ITEMS
 from matinee.models.shortlists import is_wide
 from matinee.pipeline.efforts import EFFORTS
 from matinee.pipeline.members import needs_of
+from matinee.pipeline.plans import Plan
 from matinee.pipeline.ranker import Ranker, boost, deepen
-from matinee.pipeline.sources import Plan, enlarged, for_a_new_site, line_up
+from matinee.pipeline.sources import enlarged, for_a_new_site, line_up
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher
 from matinee.pipeline.two_stage import TwoStage

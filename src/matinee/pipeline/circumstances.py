@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.queries import Pairs, Queries
 from matinee.kernels.candidates import MISSING
-from matinee.kernels.types import Floats, row_sums
+from matinee.kernels.sparse import row_sums
+from matinee.kernels.types import Floats
 from matinee.kernels.votes import count_before
 from matinee.models.ratings.biases import Biases
 

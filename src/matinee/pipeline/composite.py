@@ -12,7 +12,8 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
 from matinee.data.votes import Votes
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models import Model
 from matinee.models.picks import Picks
 from matinee.models.shortlists import best_of, is_wide, summed

@@ -10,7 +10,8 @@ from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
 from matinee.kernels.candidates import MISSING, usual
-from matinee.kernels.types import Doubles, Floats, Indices, Offsets, row_sums
+from matinee.kernels.sparse import row_sums
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets
 from matinee.validation.trials import SITTING
 
 _FACTS = ("popularity", "liked share", "mean value", "year")
@@ -32,9 +33,7 @@ def _years(data: Dataset) -> Floats:
 
 def _surplus(events: Events) -> Floats:
     """For each item, by how much its events lie above their users' means."""
-    values = events.values if events.feedback.rated else events.strengths
-    means = row_sums(events.indptr, values) / np.maximum(events.lengths, 1).astype(np.float32)
-    return events.item_totals(values - np.repeat(means, events.lengths))
+    return events.item_totals(events.centred(events.values if events.feedback.rated else events.strengths))
 
 
 class Context(NamedTuple):

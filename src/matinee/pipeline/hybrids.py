@@ -19,8 +19,8 @@ from matinee.models.picks import Picks, Reasons
 from matinee.pipeline.composite import Composite
 from matinee.pipeline.efforts import EFFORTS
 from matinee.pipeline.members import Members, named, needs_of
+from matinee.pipeline.plans import Plan, View
 from matinee.pipeline.ranker import Ranker
-from matinee.pipeline.sources import Plan, View
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Teacher
 from matinee.pipeline.two_stage import TwoStage

@@ -6,7 +6,8 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.history import times
 
 _USERS, _ASKABLE, _DIRECTIONS = 8000, 400, 6

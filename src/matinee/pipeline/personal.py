@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.kernels.types import Floats, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats
 from matinee.models.history import Amounts, HistoryModel, times, zero_as_nan
 from matinee.models.shortlists import Shortlisted, is_wide, opinions, product
 from matinee.workers import Workers

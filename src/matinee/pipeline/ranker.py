@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.kernels import ranking, trees
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.trees import Forest
-from matinee.kernels.types import Floats, Indices, Mask, Offsets, Sparse
+from matinee.kernels.types import Floats, Indices, Mask, Offsets
 from matinee.models.neural.layers import Arrays
 from matinee.models.picks import Picks
 from matinee.pipeline import deep

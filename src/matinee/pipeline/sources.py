@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from matinee.models.history import typical_audience
 from matinee.models.shortlists import WIDE, is_wide
 from matinee.models.similarity import affordable_links
 from matinee.pipeline.personal import Demographic, Favourites
-from matinee.workers import Workers
+from matinee.pipeline.plans import Plan, View, only
 
 RATINGS = "predicted rating"
 ESSENTIAL = ("popular", "trending", "demographic", "content", "als", RATINGS)
@@ -45,46 +45,6 @@ _NOT_QUICK = {"user-knn", "ease latest", "content latest", "transitions both way
 _SEARCHED, _RUNS = ("als", "user-knn", "item-knn"), 20
 
 
-class Source(NamedTuple):
-    name: str
-    model: Model
-
-
-class View(NamedTuple):
-    """One way to ask a fitted model, with `settings` that change only how a history is weighed.
-
-    It proposes `quota` candidates, and scores all. Ten or more let its own top ten be measured.
-    `prior` is its weight before the ranker has learned anything.
-    """
-
-    label: str
-    quota: int
-    prior: float
-    settings: dict[str, Any]
-
-
-class Plan(NamedTuple):
-    """A model to fit once, the views of it that become sources, and how to tune it.
-
-    Tuning walks along a few `ladders`, or searches the model's declared ranges for this many `runs`.
-    """
-
-    name: str
-    model: Model
-    views: list[View]
-    ladders: dict[str, list[Any]]
-    runs: int = 0
-
-    @property
-    def names(self) -> list[str]:
-        return [f"{self.name} {view.label}".strip() for view in self.views]
-
-    def fit(self, data: Dataset, workers: Workers) -> list[Source]:
-        fitted = self.model.using().fit(data, workers)
-        views = zip(self.names, self.views, strict=True)
-        return [Source(name, fitted.model_copy(update=view.settings)) for name, view in views]
-
-
 def quick_rater() -> Model:
     return PMF(factors=22, iterations=6, index="exact")
 
@@ -95,12 +55,6 @@ def _view(quota: int, prior: float, label: str = "", *, when: bool = True, **set
 
 def _plan(name: str, model: Model, *views: list[View], ladders: dict[str, list[Any]] | None = None) -> Plan:
     return Plan(name, model, [view for group in views for view in group], ladders or {})
-
-
-def only(plans: list[Plan], names: set[str]) -> list[Plan]:
-    """The plans with just the views of these names."""
-    views = ([view for name, view in zip(plan.names, plan.views, strict=True) if name in names] for plan in plans)
-    return [plan._replace(views=kept) for plan, kept in zip(plans, views, strict=True) if kept]
 
 
 def line_up(data: Dataset, effort: str, ranker: str, repeats: bool, seed: int) -> list[Plan]:
@@ -126,7 +80,7 @@ def enlarged(plans: list[Plan], sample: Dataset, data: Dataset) -> list[Plan]:
         if isinstance(model, Transitions):  # The ranker knows its scores only on the sample's scale.
             return model.using(scale=sample.size / data.size)
         if isinstance(model, ItemKNN):
-            return model.using(neighbours=affordable_links(model.neighbours, int(np.count_nonzero(data.audiences))))
+            return model.using(neighbours=affordable_links(model.neighbours, data.used_items))
         if isinstance(model, EASE | ALS) and model.regularisation:
             model = model.using(regularisation=model.regularisation * growth)
         return model.using(dense_items=_dense_items(data)) if isinstance(model, EASE) else model
@@ -158,7 +112,7 @@ def _for_everyone(data: Dataset) -> list[Plan]:
 def _collaborative(data: Dataset) -> list[Plan]:
     """With times, order and trends decide a list. Without, these models do, and so they are always tuned."""
     events, timed, wide = data.sample().histories, data.timed, is_wide(len(data.items))
-    tuned, used = not timed, int(np.count_nonzero(data.audiences))
+    tuned, used = not timed, data.used_items
     dislikes = not events.liked.all()
     ridge = default_regularisation(data.audiences)
     return [
@@ -218,7 +172,7 @@ def _passes(data: Dataset) -> int:
 
 
 def _learned(data: Dataset, effort: str, ranker: str) -> list[Plan]:
-    dense = data.timed or data.size >= _LEAST_AN_ITEM * int(np.count_nonzero(data.audiences))
+    dense = data.timed or data.size >= _LEAST_AN_ITEM * data.used_items
     towers = TwoTower(objective="softmax", epochs=_passes(data) + 5 * (effort == "best"), learning_rate=0.008)
     return [
         _plan("two-tower", towers, _view(40, 0.3, when=_suits_networks(data) and dense and effort != "quick")),

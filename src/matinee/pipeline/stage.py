@@ -10,12 +10,13 @@ from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
 from matinee.kernels import candidates, topk
 from matinee.kernels.shortlists import look_up
-from matinee.kernels.types import Floats, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.base import BATCH_CELLS
 from matinee.models.shortlists import is_wide
 from matinee.pipeline import context
 from matinee.pipeline.context import Context
-from matinee.pipeline.sources import Plan, Source
+from matinee.pipeline.plans import Plan, Source
 from matinee.workers import Workers
 
 

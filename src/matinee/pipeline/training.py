@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.data.dataset import Dataset
-from matinee.kernels.types import Floats, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Mask
 from matinee.models import Model
 from matinee.pipeline import context
 from matinee.pipeline.efforts import Effort
+from matinee.pipeline.plans import Plan, only
 from matinee.pipeline.ranker import Examples, Ranker, boost, deepen, fit_weights
 from matinee.pipeline.selection import Contribution, contributions
-from matinee.pipeline.sources import ESSENTIAL, Plan, only
+from matinee.pipeline.sources import ESSENTIAL
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.visits import Visits
 from matinee.validation.search import climb, search, trials_ndcg

@@ -9,7 +9,8 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Queries
-from matinee.kernels.types import Floats, Indices, Mask, Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models import Model
 from matinee.models.picks import Picks, Reasons
 from matinee.pipeline import context, reasons

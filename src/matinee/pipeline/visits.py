@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from matinee.kernels.candidates import MISSING
-from matinee.kernels.types import Floats, Indices, Mask, Sparse, offsets, row_sums
+from matinee.kernels.sparse import Sparse, offsets, row_sums
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.pipeline.ranker import Examples, Ranker
 from matinee.validation.measures import K, ndcg
 

@@ -11,7 +11,8 @@ import polars as pl
 from matinee.data.dataset import Dataset
 from matinee.errors import MatineeError
 from matinee.kernels.arrange import Aims
-from matinee.kernels.types import Floats, Indices, Mask, Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models import SVD
 from matinee.models.descriptions import tf_idf
 from matinee.models.profiles import directions

@@ -15,7 +15,8 @@ import polars as pl
 from matinee.data.queries import Queries
 from matinee.data.reading.additions import Event, event_value
 from matinee.data.votes import Votes
-from matinee.kernels.types import Doubles, Indices, Mask, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Indices, Mask
 from matinee.models import Model, Trending
 from matinee.models.trending import DAY
 from matinee.pipeline.shaping import Lister

@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.dataset import Dataset
 from matinee.data.queries import Pairs, Queries
-from matinee.kernels.types import Doubles, Floats, Mask, Offsets, offsets
+from matinee.kernels.sparse import offsets
+from matinee.kernels.types import Doubles, Floats, Mask, Offsets
 from matinee.models import Model
 from matinee.models.picks import Picks
 from matinee.models.ratings.biases import Biases

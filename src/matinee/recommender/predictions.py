@@ -15,7 +15,7 @@ from matinee.data.reading.options import Options
 from matinee.data.reading.requests import read_pairs
 from matinee.errors import MatineeError
 from matinee.kernels import histories
-from matinee.kernels.types import offsets
+from matinee.kernels.sparse import offsets
 from matinee.recommender.live import Live
 from matinee.recommender.runs import Run
 from matinee.workers import Workers, batches

@@ -12,17 +12,17 @@ from matinee.data.dataset import Origin
 from matinee.data.events import Events
 from matinee.data.feedback import Feedback
 from matinee.kernels.neighbours import Columns, Measure
+from matinee.kernels.sparse import Sparse
 from matinee.kernels.trees import Forest
-from matinee.kernels.types import Sparse
 from matinee.models import Model
 from matinee.models.descriptions import Projection
 from matinee.models.index import Cells
 from matinee.models.ratings.biases import Biases
 from matinee.pipeline.context import Context
+from matinee.pipeline.plans import Source
 from matinee.pipeline.ranker import Ranker
 from matinee.pipeline.registry import MODELS
 from matinee.pipeline.selection import Contribution
-from matinee.pipeline.sources import Source
 from matinee.pipeline.stage import Stage
 from matinee.pipeline.training import Validation
 from matinee.recommender.match import Matcher

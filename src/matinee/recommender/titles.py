@@ -74,6 +74,16 @@ class Titles:
         return {**other, **main}
 
     @cached_property
+    def _table(self) -> pl.DataFrame:
+        """`_by_key` for searching at once. Keys stand between spaces, which mark whole words."""
+        pairs = [(f" {key} ", item) for key, items in self._by_key.items() for item in items]
+        table = pl.DataFrame(pairs, {"key": pl.String, "item": pl.Int32}, orient="row")
+        return table.with_columns(unpopularity=-self._data.audiences[table["item"].to_numpy()])
+
+    def _holding(self, text: str) -> pl.DataFrame:
+        return self._table.filter(pl.col("key").str.contains(text, literal=True))
+
+    @cached_property
     def _by_imdb(self) -> dict[str, int]:
         catalogue, ids = self._data.catalogue, self._data.items.names
         if "imdb" in catalogue:
@@ -111,14 +121,10 @@ class Titles:
 
     def search(self, typed: str, n: int) -> list[int]:
         """For a search box: titles that begin with the text, then those that hold it, or else near misses."""
-        key, audiences = _key(typed[:_MAX_LENGTH]), self._data.audiences
-        found = {
-            item: (title != key, not title.startswith(key))
-            for title, items in self._by_key.items()
-            if f" {key}" in f" {title}"
-            for item in items
-        }
-        ranked = sorted(found, key=lambda item: (*found[item], -audiences[item]))
+        key = _key(typed[:_MAX_LENGTH])
+        found = self._holding(f" {key}")
+        order = (pl.col("key") != f" {key} ", ~pl.col("key").str.starts_with(f" {key}"), "unpopularity")
+        ranked = found.sort(*order, maintain_order=True)["item"].unique(maintain_order=True).head(n).to_list()
         exact = [int(self._data.items.find([typed])[0])] if typed in self._data.items else []
         return list(dict.fromkeys(exact + (ranked or self._near(typed[:_MAX_LENGTH], None, cutoff=70, margin=30))))[:n]
 
@@ -152,12 +158,8 @@ class Titles:
         return self._of_year(self._by_key.get(_key(title), []), year)
 
     def _containing(self, title: str, year: int | None) -> list[int]:
-        phrase = f" {_key(title)} "
-        if _key(title) in self._by_key:
-            return []
-        return self._of_year(
-            [item for key, items in self._by_key.items() if phrase in f" {key} " for item in items], year
-        )
+        key = _key(title)
+        return [] if key in self._by_key else self._of_year(self._holding(f" {key} ")["item"].to_list(), year)
 
     def _near(self, title: str, year: int | None, cutoff: int = 80, margin: int = 4) -> list[int]:
         """The titles within a few typos. A sequel's number is never a typo."""

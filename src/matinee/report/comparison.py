@@ -12,7 +12,8 @@ import polars as pl
 
 from matinee import files
 from matinee.data.dataset import Dataset
-from matinee.kernels.types import Doubles, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Indices
 from matinee.recommender.facets import Facets
 from matinee.recommender.titles import Titles
 from matinee.report.entrants import Answers

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from matinee.data.ids import Ids
 from matinee.data.reading.additions import event_value
 from matinee.errors import MatineeError
-from matinee.kernels.types import Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
 from matinee.recommender import api
 from matinee.recommender.recommender import Recommender
 from matinee.service.replica import RETRAINED, Release, Replica, announce, releases

@@ -83,15 +83,29 @@ class Person(Body):
     attributes: Attributes | None = Field(None, description="As in the user table.")
 
 
-def _rule_fields() -> dict[str, Any]:
+def _rule_fields(*left_out: str) -> dict[str, Any]:
     kinds = {"allow": Ids | None, "exclude": Ids | None}
     return {
         name: (kinds.get(name) or field.rebuild_annotation() | None, Field(None, description=field.description))
         for name, field in Rules.model_fields.items()
+        if name not in left_out
     }
 
 
 RuleFields: Any = create_model("RuleFields", __base__=Body, **_rule_fields())
+UrlRules: Any = create_model("UrlRules", __base__=Body, **_rule_fields("allow", "boost", "cap"))
+
+
+class RuleParameters(UrlRules):
+    """The rules that fit in a URL. POST takes them all."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    n: Count = 10
+
+
+class PageParameters(RuleParameters):
+    cursor: Cursor = None
 
 
 class ListRequest(Person, RuleFields):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from matinee.kernels.hits import mark_hits
-from matinee.kernels.types import Doubles, Floats, Indices, Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
+from matinee.kernels.types import Doubles, Floats, Indices
 from matinee.models.base import Model
 from matinee.validation.trials import Trial
 from matinee.workers import Workers, batches

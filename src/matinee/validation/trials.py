@@ -14,7 +14,8 @@ import numpy as np
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Queries
-from matinee.kernels.types import Mask, Offsets, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Mask, Offsets
 from matinee.kernels.votes import count_before
 
 AHEAD = 5

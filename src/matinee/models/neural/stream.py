@@ -13,7 +13,8 @@ import numpy as np
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.kernels.seen import mark_unseen
-from matinee.kernels.types import Doubles, Floats, Indices, Offsets, bounds, spans
+from matinee.kernels.sparse import bounds, spans
+from matinee.kernels.types import Doubles, Floats, Indices, Offsets
 from matinee.models.neural.layers import Arrays
 from matinee.workers import batches
 

@@ -12,7 +12,8 @@ from pydantic import Field
 
 from matinee.data.dataset import Dataset
 from matinee.data.shards import Shard, concatenated, transposed
-from matinee.kernels.types import Floats, Sparse, row_sums
+from matinee.kernels.sparse import Sparse, row_sums
+from matinee.kernels.types import Floats
 from matinee.models.base import Ranges
 from matinee.models.ratings.factors import FactorModel, Factors, HalfLife, Iterations, solve
 from matinee.workers import Workers

@@ -12,7 +12,8 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
-from matinee.kernels.types import Doubles, Floats, Indices, Sparse, row_sums
+from matinee.kernels.sparse import Sparse, row_sums
+from matinee.kernels.types import Doubles, Floats, Indices
 from matinee.models.base import Ranges
 from matinee.models.ratings.factors import FactorModel, Factors, Sides, as_items, as_users, dots
 from matinee.models.ratings.gibbs import Effect, Probit, Side

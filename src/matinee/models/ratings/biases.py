@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.events import Events, mean_of
 from matinee.data.shards import Shards
-from matinee.kernels.types import Floats, row_sums
+from matinee.kernels.sparse import row_sums
+from matinee.kernels.types import Floats
 
 # A bias is shrunk as if this many average ratings were added.
 USER_PRIOR, ITEM_PRIOR = 5, 5

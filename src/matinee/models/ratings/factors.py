@@ -14,7 +14,8 @@ from matinee.data.events import Events, mean_of
 from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import factors, histories
-from matinee.kernels.types import Floats, Indices, Offsets, Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
+from matinee.kernels.types import Floats, Indices, Offsets
 from matinee.models.trending import DAY
 from matinee.models.vectors import VectorModel, cosines
 from matinee.workers import Workers

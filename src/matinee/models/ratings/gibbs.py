@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matinee.kernels import factors
-from matinee.kernels.types import Doubles, Floats, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Doubles, Floats, Indices
 from matinee.models.ratings.factors import solve
 from matinee.models.ratings.levels import star_levels
 from matinee.models.ratings.side import Regression

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from matinee.data.queries import Pairs, Queries
-from matinee.kernels.types import Floats, Indices, offsets
+from matinee.kernels.sparse import offsets
+from matinee.kernels.types import Floats, Indices
 from matinee.models.base import Model
 from matinee.workers import Workers
 

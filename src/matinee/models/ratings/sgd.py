@@ -11,7 +11,8 @@ from matinee.data.dataset import Dataset
 from matinee.kernels import histories
 from matinee.kernels.factors import descender
 from matinee.kernels.simd import aligned, padded
-from matinee.kernels.types import Floats, Indices, Mask, Sparse, offsets
+from matinee.kernels.sparse import Sparse, offsets
+from matinee.kernels.types import Floats, Indices, Mask
 from matinee.models.ratings.als import LeastSquares
 from matinee.models.ratings.factors import as_items, as_users, dots
 from matinee.workers import Workers

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from matinee.kernels import factors
 from matinee.kernels.simd import aligned
-from matinee.kernels.types import Floats, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats
 
 
 class Regression:

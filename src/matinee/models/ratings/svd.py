@@ -10,7 +10,8 @@ from pydantic import Field
 from matinee.data.dataset import Dataset
 from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
-from matinee.kernels.types import Floats, Indices, Sparse
+from matinee.kernels.sparse import Sparse
+from matinee.kernels.types import Floats, Indices
 from matinee.models.base import Ranges
 from matinee.models.ratings.biases import Biases
 from matinee.models.ratings.factors import as_items, as_users, dots

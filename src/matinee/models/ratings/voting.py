@@ -8,7 +8,8 @@ import numpy as np
 
 from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
-from matinee.kernels.types import Floats, Indices, Sparse, offsets, row_sums
+from matinee.kernels.sparse import Sparse, offsets, row_sums
+from matinee.kernels.types import Floats, Indices
 from matinee.kernels.votes import vote
 from matinee.models import similarity
 from matinee.models.ratings.biases import Biases

@@ -7,12 +7,10 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
 from matinee.data.reading.additions import Event, event_value
-from matinee.pipeline.rules import Rules
 from matinee.recommender import home
 from matinee.recommender.asking import History
 from matinee.recommender.recommender import Recommender
@@ -21,32 +19,12 @@ from matinee.service import cards, pages, schemas
 from matinee.service.engine import Page, moment_for
 from matinee.service.replica import Replica
 from matinee.service.routes import as_json, engine_of
-from matinee.service.schemas import PathId
+from matinee.service.schemas import PageParameters, PathId, RuleParameters
 from matinee.workers import Workers
 
 router = APIRouter(prefix="/v1", tags=["lists"])
 
 _PLAIN_PATH, _PLAIN_QUERY = re.compile(r"/v1/users/[!-~]{1,256}/recommendations"), re.compile(rb"(n=[1-9]\d{0,2})?")
-
-
-class RuleParameters(schemas.Body):
-    """The rules that fit in a URL. POST takes them all."""
-
-    model_config = {"extra": "ignore"}  # noqa: RUF012
-
-    n: schemas.Count = 10
-    where: str | None = Field(None, description=Rules.model_fields["where"].description)
-    exclude: schemas.Ids | None = None
-    repeats: bool | None = None
-    diversity: float | None = Field(None, ge=0, le=1)
-    calibrate: float | None = Field(None, ge=0, le=1)
-    explore: float | None = Field(None, ge=0, le=1)
-    new_titles: float | None = Field(None, ge=0, le=1)
-    seed: int | None = Field(None, ge=0, lt=2**31)
-
-
-class PageParameters(RuleParameters):
-    cursor: schemas.Cursor = None
 
 
 def _keywords(model: Recommender, given: schemas.Body, user: str | None) -> dict[str, Any]:
