@@ -158,8 +158,17 @@ def test_update_changes_a_saved_model_wholly_or_not_at_all(cli, auto, tmp_path):
     files = ("--events", tmp_path / "events.csv", "--items", tmp_path / "new.csv")
     assert "No item has" in cli("update", folder, *files, "--withdraw", "Zardoz", status=2).err
     assert len(matinee.load(folder).items) == 80
-    assert "Added 2 events" in cli("update", folder, *files, "--withdraw", 43, 44, "--forget", 7).out
+    assert "Did you mean Nova" in cli("update", folder, *files, "--withdraw", "Novas", status=2).err
+    printed = cli("update", folder, *files, "--withdraw", 43, 44, "--forget", 7).out
+    assert all(words in " ".join(printed.split()) for words in ("events.csv: 2", "Withdrawn: Film 43", "Forgotten: 7"))
     model = matinee.load(folder)
     assert {worlds.genre_of(item) for item in model.recommend("ann", 3, exclude="n1")["item"]} == {2}
     assert {"41", "42", "43", "44", "n1"} & set(model.recommend("ann", 100)["item"]) == {"n1"}
     assert model.recommend(7)["newcomer"].all()
+
+
+def test_out_never_replaces_what_the_command_reads(cli, folder, files):
+    before = (files / "log.csv").read_bytes()
+    for command in (("audit", "log.csv"), ("predict", folder, "log.csv"), ("recommend", folder, "--visits", "log.csv")):
+        assert "would overwrite" in cli(*command, "--out", files / "log.csv", status=2).err
+    assert (files / "log.csv").read_bytes() == before

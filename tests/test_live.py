@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -254,3 +255,46 @@ def test_pipelines_discount_an_attack_and_delete_nothing(cli, tmp_path):
     lists["discount"].save(tmp_path)
     assert len(matinee.load(tmp_path).data.events.items) == log.height
     assert "200 suspects" in cli("audit", tmp_path).out
+
+
+def test_a_partial_row_keeps_the_other_columns_and_the_withdrawal(model):
+    model.withdraw(5)
+    model.add_items([{"item": 5, "stock": 2}])
+    model.add_users([{"user": 5, "height": 180}])
+    data = model.current_data()
+    item, user = int(data.items.find(["5"])[0]), int(data.users.find(["5"])[0])
+    assert data.catalogue.row(item, named=True) == model.data.catalogue.row(item, named=True) | {"stock": 2}
+    assert data.people.row(user, named=True) == model.data.people.row(user, named=True) | {"height": 180}
+    assert "5" not in model.recommend(n=100)["item"]
+    assert model.add_items([{"item": 5, "stock": 1}], replace=True).columns == ["id", "stock"]
+
+
+def test_added_events_are_read_as_the_log_was_and_no_rating_is_lost():
+    log = worlds.clubs().rename({"rating": "verdict"})
+    model = matinee.train(matinee.read(log, rating_col="verdict"), "popular")
+    model.add_events([{"user": "ann", "item": 1, "verdict": 1}])
+    with pytest.raises(matinee.MatineeError, match="'ratng' may be the rating"):
+        model.add_events([{"user": "ann", "item": 2, "ratng": 1}])
+    rows = [{"user": "ann", "item": 3, "rating": 2}, {"user": "ann", "item": 4, "rating": 9}]
+    with pytest.raises(matinee.MatineeError, match="row 2: The rating 9"):
+        model.add_events(rows)
+    model.add_events(rows, skip_bad_rows=True)
+    assert [(event.item, event.rating) for event, _ in model.live.log.values()] == [("1", 1), ("3", 2)]
+
+
+def test_a_moment_may_be_spelled_in_several_ways(data):
+    model, moment = matinee.train(data, "trending"), datetime.fromtimestamp(data.events.times.mean(), UTC)
+    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+    spellings = (midnight, midnight.date(), midnight.date().isoformat(), str(midnight.timestamp()))
+    lists = [model.recommend(3, at=at)["score"].to_list() for at in (None, *spellings)]
+    assert lists[0] != lists[1] == lists[2] == lists[3] == lists[4]
+    with pytest.raises(matinee.MatineeError, match="at takes a time"):
+        model.recommend(3, at="yesterday")
+
+
+def test_a_repeat_says_so_and_a_newcomers_match_is_on_their_own_scale():
+    model = matinee.train(worlds.clubs().drop("rating"), "item-knn")
+    own = set(worlds.clubs().filter(user=3)["item"].cast(str))
+    picks = model.recommend(3, 60, repeats=True)
+    assert (picks["reason"] == "You have had this before").to_list() == [item in own for item in picks["item"]]
+    assert model.recommend(likes=[5])["match"][0] > 70

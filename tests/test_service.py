@@ -322,3 +322,39 @@ def test_real_workers_retrain_under_load_and_a_kill_loses_nothing(plays):
     assert statuses == {200}
     assert stored[: len(acknowledged)] == acknowledged
     assert len(stored) <= len(acknowledged) + 1
+
+
+def test_commands_see_a_served_folder_as_its_service_does(cli, client, folder):
+    top = listed(client, 3)[0]
+    send(client, ("ann", "41", 5))
+    client.delete(f"v1/items/{top}")
+    client.delete("v1/users/7")
+    rows = pl.DataFrame(json.loads(cli("recommend", folder, "--all", "--json").out))
+    assert (top in rows["item"], "7" in rows["user"], "ann" in rows["user"]) == (False, False, True)
+
+
+def test_update_reaches_a_running_service_and_overrules_its_store(cli, client, folder, tmp_path):
+    first, second = listed(client, 3)[:2]
+    send(client, ("ann", "41", 5))
+    client.put(f"v1/items/{first}", json={"title": "Recut"})
+    client.delete(f"v1/items/{second}")
+    (tmp_path / "stock.csv").write_text(f"item,stock\n{first},3\n")
+    (tmp_path / "events.csv").write_text("user,item,rating\nbob,41,5\n")
+    cli("update", folder, "--withdraw", first, "--restore", second, "--forget", "ann")
+    cli("update", folder, "--items", tmp_path / "stock.csv", "--events", tmp_path / "events.csv")
+    item = client.get(f"v1/items/{first}").json()
+    assert (item["title"], item["attributes"]["stock"], item["withdrawn"]) == ("Recut", 3, True)
+    assert {first, second} & set(listed(client, 3, n=100)) == {second}
+    assert [len(client.get(f"v1/users/{user}/events").json()["events"]) for user in ("ann", "bob")] == [0, 1]
+    client.post("v1/import/items", content=f"item,stock\n{first},4\n")
+    assert first not in listed(client, 3, n=100)
+    client.post(f"v1/items/{first}/restore")
+    assert first in listed(client, 3, n=100)
+
+
+def test_a_url_takes_lists_of_ids_and_refuses_a_rule_that_it_would_ignore(client):
+    usual = listed(client, 3)
+    assert listed(client, 3, exclude=",".join(usual[:2]), n=3, _=123) == usual[2:5]
+    assert listed(client, 3, allow=usual[4:6]) == usual[4:6]
+    for name, remedy in (("wher", "Did you mean where"), ("cap", "POST")):
+        assert remedy in client.get("v1/users/3/recommendations", params={name: "x"}).json()["detail"]

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matinee.recommender.recommender import Recommender
     from matinee.report.evaluation import evaluate
     from matinee.report.tuning import tune
+    from matinee.service.served import load_served
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "evaluate",
     "inspect",
     "load",
+    "load_served",
     "models",
     "read",
     "retrain",
@@ -66,6 +68,7 @@ _HOMES = {
     "Recommender": "recommender.recommender",
     "inspect": "data.summary",
     "load": "recommender.api",
+    "load_served": "service.served",
     "read": "data.reading.log",
     "retrain": "recommender.api",
     "train": "recommender.api",

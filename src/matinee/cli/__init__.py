@@ -17,6 +17,10 @@ from matinee.cli.stopping import promptly
 from matinee.errors import MatineeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+_OF_SEVERAL = (
+    *("--like", "--dislike", "--unseen", "--item", "--taste", "--attribute"),
+    *("--allow", "--exclude", "--withdraw", "--restore", "--forget"),
+)
 # A server ends in its own time, once it has answered what it has begun.
 _SERVERS = (demo.demo, serve.serve)
 for command in (
@@ -50,24 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        app(
-            spread(
-                sys.argv[1:] if arguments is None else arguments,
-                (
-                    "--like",
-                    "--dislike",
-                    "--item",
-                    "--taste",
-                    "--attribute",
-                    "--allow",
-                    "--exclude",
-                    "--withdraw",
-                    "--restore",
-                    "--forget",
-                ),
-            ),
-            prog_name="matinee",
-        )
+        app(spread(sys.argv[1:] if arguments is None else arguments, _OF_SEVERAL), prog_name="matinee")
     except (MatineeError, OSError) as error:
         from matinee.cli.terminal import plain
 

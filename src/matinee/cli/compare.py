@@ -39,6 +39,7 @@ def evaluate(
     model: Annotated[list[str] | None, Option(metavar="NAME|FILE.toml", help="A model. May be repeated.")] = None,
     lists: Annotated[list[str] | None, Option(metavar="FILE", help="Another system's user, item, rank.")] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="Test on this log, and train on all of EVENTS.")] = None,
+    effort: flags.Effort = None,
     k: Annotated[int, Option("-k", metavar="K", help="Length of each list.")] = 10,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page of the results.")] = None,
     save_split: Annotated[Path | None, Option(metavar="DIR", help="Also write the train and test events.")] = None,
@@ -52,14 +53,15 @@ def evaluate(
     from matinee.cli import output, terminal
     from matinee.report.evaluation import DEFAULT_MODELS
 
-    output.check_destination(report, (".html", ".htm"), "--report")
+    output.check_destination(report, suffixes=(".html", ".htm"), flag="--report")
     data = matinee.read(events, items, users, **reading)
     if not as_json:
         show_summary(data, full=False)
     given = {key: value for key, value in splitting._asdict().items() if value is not None}
     given |= {"test": test and matinee.read(test, **reading), "lists": {path: path for path in lists or ()}}
+    models = [matinee.Auto(effort=effort) if effort and name == "auto" else name for name in model or DEFAULT_MODELS]
     with terminal.progress() as progress:
-        found = matinee.evaluate(data, model or DEFAULT_MODELS, k=k, threads=threads, progress=progress, **given)
+        found = matinee.evaluate(data, models, k=k, threads=threads, progress=progress, **given)
     if as_json:
         print(json.dumps(found.to_dicts()))
     else:
@@ -113,7 +115,7 @@ def tune(
     """Search a model's settings on validation data, and write the best for `train --model`."""
     from matinee.cli import output, terminal
 
-    output.check_destination(out, (".toml",))
+    output.check_destination(out, suffixes=(".toml",))
     gains: list[Found] = []
 
     def report(best: Found) -> None:

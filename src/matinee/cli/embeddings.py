@@ -20,5 +20,5 @@ def embeddings(
     """Export the vectors of the items or of the users."""
     from matinee.cli import output
 
-    output.check_destination(out, (".parquet", ".jsonl"))
-    output.deliver([matinee.load(folder).embeddings(of, source=source)], out, as_json=False)
+    output.check_destination(out, suffixes=(".parquet", ".jsonl"))
+    output.deliver([matinee.load_served(folder).embeddings(of, source=source)], out, as_json=False)

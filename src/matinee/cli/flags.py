@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 from typer import Argument, Option
 
@@ -22,6 +22,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="A model folder.")]
 Count = Annotated[int, Option("-n", metavar="N", help="Length of each list.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write to a .csv, .parquet or .jsonl file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+Effort = Annotated[Literal["quick", "standard", "best"] | None, Option(help="How long auto trains.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
 Address = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, or local to start one.")

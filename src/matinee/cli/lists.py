@@ -38,17 +38,19 @@ def recommend(
 
     if person.given + bool(visits) + everyone > 1:
         raise MatineeError("Ask for one person (--user, --like, --history), or --visits, or --all; not several.")
-    output.check_destination(out)
-    model = matinee.load(folder)
+    output.check_destination(out, visits, person.history)
+    model = matinee.load_served(folder)
     if visits or everyone:
         table = open_table(visits, Options(**reading)) if visits else None
         lists = model.recommend_batches(
-            n=n, visits=table, reasons=reasons, threads=threads, cluster=cluster, **shaping.keywords()
+            n=n, visits=table, at=person.at, reasons=reasons, threads=threads, cluster=cluster, **shaping.keywords()
         )
         output.deliver(lists, out, as_json)
         terminal.note_skipped(table.skipped if table else 0)
         return
     picks = model.recommend(n=n, **person.request(model, reading), **shaping.keywords())
+    if picks.is_empty():
+        terminal.note("No item is left that passes the rules. Check the spelling of any value in --where.")
     if person.user is not None and picks["newcomer"].any():
         terminal.note(f"User '{person.user}' has no events in this model, so this is a newcomer's list.")
     output.deliver([picks], out, as_json, hidden=("user", "newcomer"))
@@ -73,7 +75,7 @@ def similar(
     if everything == (item is not None):
         raise MatineeError("Name one item, or use --all.")
     output.check_destination(out)
-    model = matinee.load(folder)
+    model = matinee.load_served(folder)
     if item is None:
         output.deliver(model.similar_batches(n, threads=threads, cluster=cluster, where=where), out, as_json)
     else:

@@ -26,7 +26,7 @@ def onboard(
     """Ask a newcomer about a few titles, and then recommend."""
     from matinee.cli import output, terminal
 
-    model = matinee.load(folder)
+    model = matinee.load_served(folder)
     request: dict[str, Any] = person.request(model, {})
     request |= {answer: list(request.get(answer) or []) for answer in _ANSWERS.values()}
     terminal.say("Answer y if you liked it, n if you did not, Enter if you have not seen it, or q to stop.")

@@ -17,9 +17,13 @@ _FORMULA = r"^\s*[=+\-@]"
 _CALL = _FORMULA + r".*([A-Za-z]\(|\|.*!)"
 
 
-def check_destination(out: Path | None, suffixes: Collection[str] = (), flag: str = "--out") -> None:
+def check_destination(
+    out: Path | None, *inputs: str | None, suffixes: Collection[str] = (), flag: str = "--out"
+) -> None:
     if out is None:
         return
+    if out.exists() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):
+        raise MatineeError(f"{flag} would overwrite {out}, which this command reads. Choose another name.")
     if out.suffix.lower() not in (suffixes or _WRITERS):
         raise MatineeError(f"{flag} must end in {' or '.join(suffixes or _WRITERS)}, and {out} does not.")
     if out.is_dir() or not out.parent.is_dir():

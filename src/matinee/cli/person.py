@@ -23,6 +23,9 @@ class Person(NamedTuple):
     dislikes: Annotated[
         list[str] | None, Option("--dislike", metavar="ITEM...", help="Ids or titles that they dislike.")
     ] = None
+    unseen: Annotated[
+        list[str] | None, Option("--unseen", metavar="ITEM...", help="Onboarding questions that they could not answer.")
+    ] = None
     history: Annotated[
         str | None, Option(metavar="FILE", help="Their ratings, or a Letterboxd, IMDb or Netflix export.")
     ] = None
@@ -32,10 +35,11 @@ class Person(NamedTuple):
     attributes: Annotated[
         list[str] | None, Option("--attribute", metavar="COLUMN=VALUE...", help="As in the user table.")
     ] = None
+    at: Annotated[str | None, Option(metavar="TIME", help="When they ask, as ISO 8601 or seconds since 1970.")] = None
 
     @property
     def given(self) -> bool:
-        return any(part is not None for part in self)
+        return any(part is not None for part in self._replace(at=None))
 
     def request(self, model: Recommender, reading: dict[str, Any]) -> dict[str, Any]:
         """Reads the history, and says which of its rows matched nothing."""

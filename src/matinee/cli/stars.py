@@ -38,8 +38,8 @@ def predict(
         raise MatineeError("Give a file of pairs, or --all, or --item with one person (--user, --like, --history).")
     if keep_known and not everything:
         raise MatineeError("--keep-known goes with --all.")
-    output.check_destination(out)
-    model = matinee.load(folder)
+    output.check_destination(out, pairs, person.history)
+    model = matinee.load_served(folder)
     if everything:
         output.deliver(model.predict_batches(keep_known=keep_known, threads=threads, cluster=cluster), out, as_json)
     elif item:
@@ -63,8 +63,8 @@ def preferences(
     """Show the stars that each genre or other attribute adds for one person."""
     from matinee.cli import output, terminal
 
-    output.check_destination(out)
-    model = matinee.load(folder)
+    output.check_destination(out, person.history)
+    model = matinee.load_served(folder)
     found = model.preferences(**person.request(model, reading))
     if out or as_json:
         output.deliver([found], out, as_json)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,7 +22,7 @@ def train(
     users: flags.Users = None,
     model: Annotated[str, Option(metavar="NAME|FILE.toml", help="See `matinee models`.")] = "auto",
     changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting.")] = None,
-    effort: Annotated[Literal["quick", "standard", "best"] | None, Option(help="How long auto trains.")] = None,
+    effort: flags.Effort = None,
     repeats: Annotated[bool, Option("--repeats", help="Recommend seen items too, as for music.")] = False,
     seed: Annotated[int | None, Option(metavar="N", help="Seed for everything random.")] = None,
     threads: flags.Threads = None,

@@ -31,7 +31,7 @@ def explain(
     """Show why an item is, or is not, in one person's list."""
     from matinee.cli import terminal
 
-    model = matinee.load(folder)
+    model = matinee.load_served(folder)
     found = model.explain(item=item, n=n, **person.request(model, reading), **shaping.keywords())
     if as_json:
         print(json.dumps(found.to_dict()))
@@ -65,9 +65,11 @@ def audit(
     from matinee.cli import output, terminal
     from matinee.recommender.folder import MANIFEST
 
-    output.check_destination(out)
+    output.check_destination(out, source, *items or ())
     is_model = Path(source, MANIFEST).is_file()
-    found = matinee.audit(matinee.load(source).current_data() if is_model else matinee.read(source, items, **reading))
+    found = matinee.audit(
+        matinee.load_served(source).current_data() if is_model else matinee.read(source, items, **reading)
+    )
     if out or as_json:
         output.deliver([found], out, as_json)
         return

@@ -26,9 +26,9 @@ class Effort(NamedTuple):
     thorough: bool = False
     """Also hold out more parts of a short log, and average several rankers."""
 
-    def misses(self, data: Dataset) -> int:
-        """A visit's hits are ranked against about this many other candidates, drawn at random."""
-        return 100 if self.thorough and data.size < self.short_log else 36
+    def misses(self, visits: int) -> int:
+        """Each visit's hits are ranked against about this many other candidates. Few visits can afford more."""
+        return min(max(300_000 * self.thorough // max(visits, 1), 36), 100)
 
     def trials(self, data: Dataset) -> list[Callable[[Splitter], Trial]]:
         last, replay, short = Splitter.last_events, Splitter.replay, data.size < self.short_log

@@ -57,7 +57,12 @@ class _Parser:
 
     def expect(self, word: str) -> None:
         if self._accept(word) is None:
-            raise self._error(f"{shown(word or 'the end')} should come before {shown(self._tokens[-1] or 'the end')}")
+            found = shown(self._tokens[-1]) if self._tokens[-1] else "the end"
+            raise self._error(
+                f"{shown(word)} should come before {found}"
+                if word
+                else f"{found} is out of place. Join tests with and, or"
+            )
 
     def _series(self, read: Callable[[], pl.Expr], word: str) -> list[pl.Expr]:
         parts = [read()]

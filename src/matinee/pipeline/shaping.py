@@ -14,6 +14,7 @@ from matinee.models.history import times
 from matinee.models.picks import Picks, Reasons
 
 NEW, NEW_TO_ALL, DIFFERENT = "New, and close to your taste", "New", "Something different"
+AGAIN = "You have had this before"
 SLOT_SOURCES = {NEW: "new titles", NEW_TO_ALL: "new titles", DIFFERENT: "exploration"}
 
 # How many more candidates than slots there are to choose from.
@@ -52,12 +53,19 @@ class Lister(NamedTuple):
         )
 
     def reasons(self, queries: Queries, picks: Picks) -> Reasons:
-        if picks.notes is None:
-            return self.model.reasons(queries, picks.items)
-        noted = picks.notes.astype(np.bool_)
+        reasons = self._noted(queries, picks) if picks.notes is not None else self.model.reasons(queries, picks.items)
+        if self.model.repeating(queries):
+            history = queries.history
+            again = history.matrix(history.values).holds(np.arange(len(queries))[:, None], picks.items)
+            reasons.events[again], reasons.appeals[again] = -1, AGAIN
+        return reasons
+
+    def _noted(self, queries: Queries, picks: Picks) -> Reasons:
+        notes = picks.remarks
+        noted = notes.astype(np.bool_)
         events, appeals, sources = self.model.reasons(queries, np.where(noted, np.int32(-1), picks.items))
-        sources[noted] = [SLOT_SOURCES.get(note, self.fallback.name) for note in picks.notes[noted]]
-        return Reasons(np.where(noted, -1, events), np.where(noted, picks.notes, appeals), sources)
+        sources[noted] = [SLOT_SOURCES.get(note, self.fallback.name) for note in notes[noted]]
+        return Reasons(np.where(noted, -1, events), np.where(noted, notes, appeals), sources)
 
     def lists(self, queries: Queries, n: int, shape: Shape, spare: int = _SPARE) -> Picks:
         if shape.aims is None:

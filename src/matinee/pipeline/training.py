@@ -87,7 +87,7 @@ class Teacher:
         validation = Validation(check.pool.height, check.quality(safe), parts)
         if effort.thorough and safe is ranker:
             lessons = Visits.join(
-                [lessons, check.only(_thinned(check.pool, check.wanted, effort.misses(self.data), self.rng))]
+                [lessons, check.only(_thinned(check.pool, check.wanted, effort.misses(check.pool.height), self.rng))]
             )
             return Ranker.mean([ranker, *self._others(lessons, prior, effort)]), validation
         return safe, validation
@@ -117,7 +117,7 @@ class Teacher:
             if not taught and not held_out:
                 self._tune(trial.only(~aside))
             stage = Stage.fit(self.plans, trial.data, self.workers)
-            taught += self._describe(stage, trial.only(~aside), effort.misses(self.data))
+            taught += self._describe(stage, trial.only(~aside), effort.misses(len(aside)))
             held_out += self._describe(stage, trial.only(aside))
             del stage, trial  # Or two sets of sources would be held while the next is fitted.
         return taught, held_out

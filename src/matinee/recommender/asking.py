@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from matinee.data.reading.table import shown
 from matinee.errors import MatineeError
 from matinee.kernels.types import Doubles, Indices
 from matinee.recommender.titles import Titles
+
+Moment = date | str | float | None
 
 
 class History(NamedTuple):
@@ -35,10 +37,19 @@ class History(NamedTuple):
         return cls(np.sort(np.array(items, np.int32)), np.full(len(items), value), np.full(len(items), np.nan))
 
 
-def seconds(moment: datetime | float | None) -> float:
-    if isinstance(moment, datetime):
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return np.nan if moment is None else float(moment)
+def seconds(moment: Moment) -> float:
+    """Since 1970, or NaN for no moment. A time without a zone is in UTC."""
+    if moment is None:
+        return np.nan
+    try:
+        if isinstance(moment, date) or (isinstance(moment, str) and "-" in moment[1:]):
+            given = datetime.fromisoformat(str(moment))
+            return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+        return float(moment)
+    except (TypeError, ValueError):
+        raise MatineeError(
+            f"at takes a time such as 2026-01-31T20:00 or seconds since 1970, not {shown(moment)}."
+        ) from None
 
 
 def match_diary(diary: Diary, titles: Titles, feedback: Feedback) -> History:

@@ -67,13 +67,17 @@ def whole_log(live: Live) -> Dataset:
         (len(users), len(items)),
         data.feedback,
     )
-    described = pl.concat(
-        [data.people.with_columns(id=data.users.names).filter(staying), live.attributes], how="diagonal_relaxed"
-    )
-    sides = (_rows_for(items, data.catalogue.with_columns(id=data.items.names)), _rows_for(users, described))
+    sides = (_rows_for(items, data.catalogue.with_columns(id=data.items.names)), _rows_for(users, people_of(live)))
     return replace(data, users=users, items=items, events=events, catalogue=sides[0], people=sides[1])
 
 
+def people_of(live: Live) -> pl.DataFrame:
+    """The user table as it now stands, with a column `id`."""
+    data = live.trained.data
+    trained = data.people.with_columns(id=data.users.names).filter(~pl.col("id").is_in(list(live.forgotten)))
+    return pl.concat([trained, live.attributes], how="diagonal_relaxed").unique("id", keep="last")
+
+
 def _rows_for(ids: Ids, table: pl.DataFrame) -> pl.DataFrame:
-    rows = ids.names.to_frame("id").join(table.unique("id", keep="last"), on="id", how="left", maintain_order="left")
+    rows = ids.names.to_frame("id").join(table, on="id", how="left", maintain_order="left")
     return rows.drop("id")

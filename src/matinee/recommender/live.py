@@ -138,7 +138,7 @@ class Live:
 
     def list_items(self, rows: pl.DataFrame) -> None:
         with self._lock:
-            self.items, self.withdrawn = _upserted(self.items, rows), self.withdrawn.difference(rows["id"])
+            self.items = _upserted(self.items, rows)
             self._waiting.append(rows)
             self._stale = True
 

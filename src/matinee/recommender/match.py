@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,18 +19,23 @@ from matinee.workers import Workers, batches
 
 _BINS, _BIN_RATINGS, _SAMPLE_RATINGS, _HELD_OUT = 30, 200, 500_000, 60_000
 _SAMPLE_USERS, _SAMPLE_PICKS = 200, 100
+_SHORT_HISTORIES, _SHORT_SAMPLE = (0, 1, 3, 9, 27), 40
+_SHARES = np.linspace(0, 1, 101)
 
 
 class Matcher(NamedTuple):
     """A rising curve through the points (`inputs`, `shares`).
 
     With ratings it takes predicted stars to the chance of a like. Without, it takes a pick's score to its
-    percentile among the top hundred picks of a sample of users.
+    percentile among the top hundred picks of a sample of users. Scores grow with the history, so for a few
+    `lengths` of it there are other inputs: the `curves` of those users' latest events alone.
     """
 
     inputs: Doubles
     shares: Doubles
     biases: Biases | None
+    lengths: Doubles | None = None
+    curves: Doubles | None = None
 
     @classmethod
     def of(cls, data: Dataset, model: Model) -> Matcher:
@@ -54,12 +60,16 @@ class Matcher(NamedTuple):
     @classmethod
     def _percentiles(cls, data: Dataset, model: Model) -> Matcher:
         users = np.random.default_rng(0).permutation(len(data.users))[:_SAMPLE_USERS].astype(np.int32)
-        n = min(_SAMPLE_PICKS, len(data.items))
-        with Workers() as workers:
-            blocks = batches(len(users), model.batch_size(len(data.items)))
-            scores = Picks.stack(workers.map(lambda rows: model.retrieve(data.queries(users[rows]), n), blocks)).scores
-        known, shares = scores[~np.isnan(scores)].astype(np.float64), np.linspace(0, 1, 101)
-        return cls(np.quantile(known, shares), shares, None) if len(known) else cls(np.zeros(1), np.full(1, 0.5), None)
+        if not len(users):
+            return cls(np.zeros(1), np.full(1, 0.5), None)
+        whole, few = data.queries(users), data.queries(users[:_SHORT_SAMPLE])
+        usual = max(float(np.median(whole.history.lengths)), 1)
+        lengths = [length for length in _SHORT_HISTORIES if 2 * length < usual]
+        short = (
+            replace(few, history=few.history.latest(length), unchanged=few.unchanged & False) for length in lengths
+        )
+        curves = np.array([_quantiles(model, queries) for queries in (*short, whole)])
+        return cls(curves[-1], _SHARES, None, np.array([*lengths, usual], np.float64), curves)
 
     def percent(self, inputs: Floats) -> Offsets:
         return np.rint(100 * np.interp(inputs, self.inputs, self.shares)).astype(np.int64)
@@ -80,9 +90,29 @@ class Matcher(NamedTuple):
         """The match of each real pick, row after row."""
         real = picks.items >= 0
         if self.biases is None:
-            return self.percent(picks.scores[real])
+            return self._percentiles_of(queries, picks)[real]
         pairs = Pairs.undated(offsets(real.sum(axis=1)), picks.items[real])
         return self.percent(self.stars(model if model.expects_stars else None, queries, pairs, Workers(1)))
+
+    def _percentiles_of(self, queries: Queries, picks: Picks) -> Offsets:
+        scores = np.nan_to_num(picks.scores)
+        if self.lengths is None or self.curves is None:
+            return self.percent(scores)
+        nearest = np.abs(np.log1p(queries.history.lengths)[:, None] - np.log1p(self.lengths)).argmin(axis=1)
+        rows = [np.interp(own, curve, self.shares) for own, curve in zip(scores, self.curves[nearest], strict=True)]
+        return np.rint(100 * np.array(rows)).astype(np.int64)
+
+
+def _quantiles(model: Model, queries: Queries) -> Doubles:
+    """Of the scores in some lists. Where the model has no opinion, any score lies in the middle."""
+    width = queries.history.width
+    with Workers() as workers:
+        blocks = batches(len(queries), model.batch_size(width))
+        scores = Picks.stack(
+            workers.map(lambda rows: model.retrieve(queries[rows], min(_SAMPLE_PICKS, width)), blocks)
+        ).scores
+    known = scores[~np.isnan(scores)].astype(np.float64)
+    return np.quantile(known if len(known) else [-1e30, 1e30], _SHARES)
 
 
 def _held_out_stars(data: Dataset) -> tuple[Floats, Mask]:

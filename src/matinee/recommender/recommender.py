@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Unpack, cast
 
@@ -128,7 +127,7 @@ class Recommender(Updatable):
         n: int = 10,
         *,
         visits: Source | None = None,
-        at: datetime | float | None = None,
+        at: asking.Moment = None,
         reasons: bool = False,
         threads: int | None = None,
         cluster: Spread | None = None,
@@ -237,6 +236,8 @@ class Recommender(Updatable):
 
     def request(self, user: Id | None, keywords: dict[str, Any]) -> tuple[Request, Rules]:
         """A list's keywords, sorted into the person and the rules."""
+        if singular := [key for key in keywords if f"{key}s" in Who.__annotations__]:
+            raise MatineeError(f"There is no keyword '{singular[0]}'. Did you mean '{singular[0]}s'?")
         who = {key: value for key, value in keywords.items() if key in Who.__annotations__}
         rules = self._rules({key: value for key, value in keywords.items() if key not in who})
         return Request.of(self.live, user, cast("Who", who), rules.repeats), rules

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -45,7 +44,7 @@ class Who(TypedDict, total=False):
     history: History | Source | None
     tastes: Mapping[str, float] | None
     attributes: Mapping[str, Any] | None
-    at: datetime | float | None
+    at: asking.Moment
 
 
 def read_history(shelf: Shelf, source: Source, options: Options) -> History:

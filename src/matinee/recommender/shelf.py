@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from matinee.data.dataset import Dataset
+from matinee.errors import MatineeError
 from matinee.models import ContentRegression, Model, Popular
 from matinee.pipeline.onboarding import Panel
 from matinee.recommender.facets import Facets
@@ -63,6 +64,8 @@ class Shelf:
     @cached_property
     def regression(self) -> ContentRegression:
         own = self.model
+        if not self.data.feedback.rated:
+            raise MatineeError(f"Preferences are in stars, and this log has {self.data.feedback.describe()}.")
         return own if isinstance(own, ContentRegression) else ContentRegression().fit(self._sample, Workers(1))
 
     @cached_property

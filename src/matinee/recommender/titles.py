@@ -94,8 +94,11 @@ class Titles:
             return {}
         return {number: item for item, number in enumerate(numbers) if number}
 
-    def find(self, typed: str) -> int:
-        """The item with this id, or failing that this title. Raises if there is none, or several."""
+    def find(self, typed: str, guess: bool = True) -> int:
+        """The item with this id, or failing that this title. Raises if there is none, or several.
+
+        With `guess`, a part of a title or a near miss will do.
+        """
         if typed in self._data.items:
             return int(self._data.items.find([typed])[0])
         # A title that is spelled just so needs no index, which takes seconds to make for a million.
@@ -105,7 +108,7 @@ class Titles:
         found = self._exact(title, year)
         if not found and (bare := re.fullmatch(r"(.+?),? (\d{4})", title.strip())):
             found = self._exact(bare[1], int(bare[2]))
-        if not _key(title).isdecimal():  # A mistyped number is another id, never a near miss.
+        if guess and not _key(title).isdecimal():  # A mistyped number is another id, never a near miss.
             found = found or self._containing(title, year) or self._near(title, year)
         if len(found) > 1:
             found = [item for item in found if self.names[item].casefold() == typed.casefold()] or found
@@ -115,7 +118,9 @@ class Titles:
             raise MatineeError(
                 f"{shown(typed)} could be {self._listing(found)}. Give the full title and year, or the id."
             )
-        close = self._exact(title, None) or self._near(title, None, cutoff=70, margin=30)
+        close = (
+            self._exact(title, None) or self._containing(title, None) or self._near(title, None, cutoff=70, margin=30)
+        )
         hint = f" Did you mean {self._listing(close)}?" if close else ""
         raise MatineeError(f"No item has the id or title {shown(typed)}.{hint}")
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import time
 from typing import Any
 
+import polars as pl
+
 from matinee.data.dataset import Dataset
-from matinee.data.ids import id_text
+from matinee.data.ids import id_text, id_texts
 from matinee.data.reading import additions
 from matinee.data.reading.formats import Source
 from matinee.data.reading.options import Options
@@ -24,22 +26,40 @@ class Updatable:
         """Rows of `user, item` and optionally `rating`, `type` and `timestamp`, which is now by default."""
         self.live.record(additions.read_events(events, self.live.trained.data, Options(**options)), time.time())
 
-    def add_items(self, items: Source, **options: Any) -> None:
-        """Rows like the catalogue's. A known id has its row replaced, and is no longer withdrawn."""
-        self.live.list_items(additions.read_rows(items, "item", self.live.now().shelf.data, Options(**options)))
+    def add_items(self, items: Source, *, replace: bool = False, **options: Any) -> pl.DataFrame:
+        """Rows like the catalogue's. Unless they `replace` it, a known item keeps the columns that they lack.
 
-    def add_users(self, users: Source, **options: Any) -> None:
-        """Rows like the user table's."""
+        Returns the rows as they now stand.
+        """
+        rows = self.read_items(items, replace=replace, **options)
+        self.live.list_items(rows)
+        return rows
+
+    def read_items(self, items: Source, *, replace: bool = False, **options: Any) -> pl.DataFrame:
+        """What `add_items` would return, without a change."""
+        data = self.live.now().shelf.data
+        rows = additions.read_rows(items, "item", data, Options(**options))
+        return rows if replace else _completed(rows, data.catalogue.with_columns(id=data.items.names))
+
+    def add_users(self, users: Source, *, replace: bool = False, **options: Any) -> pl.DataFrame:
+        """As `add_items`, for the user table."""
         live = self.live
-        live.describe_users(additions.read_rows(users, "user", live.trained.data, Options(**options), live.attributes))
+        rows = additions.read_rows(users, "user", live.trained.data, Options(**options), live.attributes)
+        rows = rows if replace else _completed(rows, journal.people_of(live))
+        live.describe_users(rows)
+        return rows
 
-    def withdraw(self, items: Items) -> None:
-        """Keep these ids or titles out of every list. They still count in histories."""
-        self.live.withdraw(self._ids(items))
+    def withdraw(self, items: Items) -> dict[str, str]:
+        """Keep these ids or whole titles out of every list. They still count in histories. Returns titles by id."""
+        named = self._named(items)
+        self.live.withdraw(named)
+        return named
 
-    def restore(self, items: Items) -> None:
+    def restore(self, items: Items) -> dict[str, str]:
         """Undo `withdraw`."""
-        self.live.withdraw(self._ids(items), restore=True)
+        named = self._named(items)
+        self.live.withdraw(named, restore=True)
+        return named
 
     def forget(self, user: Id) -> None:
         """Treat a user as a stranger from now on, and leave them out of `current_data`."""
@@ -49,6 +69,12 @@ class Updatable:
         """The training data with everything added since, to train the next model on."""
         return journal.whole_log(self.live)
 
-    def _ids(self, items: Items) -> list[str]:
+    def _named(self, items: Items) -> dict[str, str]:
         shelf = self.live.now().shelf
-        return [shelf.data.items[item] for item in shelf.titles.find_all(items)]
+        found = (shelf.titles.find(text, guess=False) for text in id_texts(items))
+        return {shelf.data.items[item]: shelf.titles.names[item] for item in found}
+
+
+def _completed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    lacking = known.select("id", pl.exclude(rows.columns))
+    return rows.join(lacking, on="id", how="left", maintain_order="left")

@@ -71,18 +71,18 @@ class Replica:
         model, (kind, arrived, *_) = self.recommender, run[0]
         if kind == "event":
             model.live.record([change.event for change in run], arrived)
-        elif kind == "item":
-            model.add_items([{**change.content, "item": change.item} for change in run])
+        elif kind in ("item", "listed"):
+            model.add_items([{**change.content, "item": change.item} for change in run], replace=True)
         elif kind == "user":
-            model.add_users([{**change.content, "user": change.user} for change in run])
-        elif kind == "withdraw":
-            model.live.withdraw(str(change.item) for change in run)
+            model.add_users([{**change.content, "user": change.user} for change in run], replace=True)
         elif kind == "forget":
             for change in run:
                 model.live.forget(str(change.user))
         elif kind == "retract":
             for change in run:
                 model.live.retract(str(change.user), change.item)
+        if kind in ("withdraw", "restore", "item"):
+            model.live.withdraw([str(change.item) for change in run], restore=kind != "withdraw")
 
     def follow(self, store: Store) -> None:
         for page in store.after(self.seq):

@@ -81,6 +81,7 @@ class Person(Body):
         None, description="0 to 5 by attribute."
     )
     attributes: Attributes | None = Field(None, description="As in the user table.")
+    at: Moment | None = Field(None, description="When they ask: seconds since 1970, or ISO 8601.")
 
 
 def _rule_fields(*left_out: str) -> dict[str, Any]:
@@ -93,7 +94,7 @@ def _rule_fields(*left_out: str) -> dict[str, Any]:
 
 
 RuleFields: Any = create_model("RuleFields", __base__=Body, **_rule_fields())
-UrlRules: Any = create_model("UrlRules", __base__=Body, **_rule_fields("allow", "boost", "cap"))
+UrlRules: Any = create_model("UrlRules", __base__=Body, **_rule_fields("boost", "cap"))
 
 
 class RuleParameters(UrlRules):

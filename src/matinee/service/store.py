@@ -10,15 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from matinee.data.reading.additions import Event
 from matinee.errors import MatineeError
 from matinee.extras import optional
+from matinee.service.served import STORE_FILE
 
 SCHEMA_VERSION = 1
-DEFAULT_FILE = "events.db"
 
 _PAGE = 20_000
 _WRITER_LOCK = 0x6D6174696E6565
@@ -44,9 +45,10 @@ sa.Index("matinee_changes_other", _changes.c.kind, sqlite_where=_NOT_EVENTS, pos
 
 
 class Change(NamedTuple):
-    """`kind` is event, item, withdraw, user, retract, forget, model or retrain. `body` is JSON.
+    """`kind` is event, listed, withdraw, restore, item, user, retract, forget, model or retrain. `body` is JSON.
 
-    An event that quotes a request has the model `version` and the `source` behind its item.
+    `item` is `listed` and `restore` in one. An event that quotes a request has the model `version` and the `source`
+    behind its item.
     """
 
     kind: str
@@ -65,6 +67,13 @@ class Change(NamedTuple):
     def of(cls, kind: str, body: Any = None, user: str | None = None, item: str | None = None) -> Change:
         return cls(kind, time.time(), user, item, body=None if body is None else json.dumps(body))
 
+    @classmethod
+    def of_rows(cls, kind: str, rows: pl.DataFrame) -> list[Change]:
+        """For rows of the catalogue or, if `kind` is user, of the user table."""
+        now, role = time.time(), "user" if kind == "user" else "item"
+        bodies = map(json.dumps, rows.drop("id").to_dicts() or [{}] * rows.height)
+        return [cls(kind, now, **{role: own}, body=body) for own, body in zip(rows["id"], bodies, strict=True)]
+
     @property
     def event(self) -> Event:
         return Event(str(self.user), str(self.item), self.rating, self.type, self.timestamp)
@@ -78,7 +87,7 @@ Numbered = tuple[int, Change]
 
 
 def default_url(folder: Path) -> str:
-    return sa.URL.create("sqlite", database=str(folder.resolve() / DEFAULT_FILE)).render_as_string()
+    return sa.URL.create("sqlite", database=str(folder.resolve() / STORE_FILE)).render_as_string()
 
 
 class Store:

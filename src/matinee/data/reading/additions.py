@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Event(NamedTuple):
     timestamp: float | None = None
 
 
-def _open(source: Source, options: Options) -> Table:
+def open_rows(source: Source, options: Options) -> Table:
     """As `open_table`, also for one mapping or a list of them."""
     rows = [source] if isinstance(source, Mapping) else source
     if isinstance(rows, list | tuple):
@@ -48,9 +49,10 @@ def _column(name: str, cells: list[Any]) -> pl.Series:
 
 
 def read_events(source: Source, data: Dataset, options: Options) -> list[Event]:
-    table = _open(source, options)
+    table = open_rows(source, options)
     if table.ignored.all():
         return []
+    table.options = options = _as_trained(table, data)
     user, item = roles.require(table, "user", 0), roles.require(table, "item", 1)
     time = roles.find_time(table, (user, item))
     free = [] if table.headed else [column for column in table.frame.columns if column not in (user, item, time)]
@@ -62,6 +64,8 @@ def read_events(source: Source, data: Dataset, options: Options) -> list[Event]:
     value = next(iter(values + [column for wanted in usual for column in table.named(wanted)]), None)
     if value and holds_event_types(table, value):
         value, kind = None, value
+    if data.feedback.rated and not (value or kind or options.rating_col):
+        _check_unused(table, data, (user, item, time))
     columns = {"user": read_ids(table, user).series(), "item": read_ids(table, item).series()}
     if value:
         columns["rating"] = optional_numbers(table, value)
@@ -69,7 +73,43 @@ def read_events(source: Source, data: Dataset, options: Options) -> list[Event]:
         columns["type"] = table.text(kind)
     if time:
         columns["timestamp"] = pl.Series(read_times(table, time, optional=True), nan_to_null=True)
-    return [Event(**row) for row in pl.DataFrame(columns).filter(~table.ignored).iter_rows(named=True)]
+    events = [Event(**row) for row in pl.DataFrame(columns).iter_rows(named=True)]
+    faults = [_fault(event, data) for event in events]
+    table.reject(np.array(faults, np.bool_), faults.__getitem__)
+    return list(compress(events, ~table.ignored))
+
+
+def _as_trained(table: Table, data: Dataset) -> Options:
+    """A column keeps the role that one of its name had in the training log, unless the user says otherwise."""
+    options = table.options
+    roles_of = {name: "amount" if role == "value" else role for name, role in data.origin.columns.items()}
+    known = {f"{role}_col": name for name, role in roles_of.items() if table.headed and name in table.frame.columns}
+    if options.rating_col or options.amount_col:
+        known = {key: name for key, name in known.items() if key not in ("rating_col", "amount_col")}
+    free = {key for key, value in options if value is None}
+    return options.using(
+        **{key: name for key, name in known.items() if key in free and name not in options.named_columns}
+    )
+
+
+def _check_unused(table: Table, data: Dataset, used: tuple[str | None, ...]) -> None:
+    """Stars under an unknown name would be lost, and each of those events would count as a like."""
+    for column in (
+        column for column in table.frame if column.name not in (*used, "id") and not column.dtype.is_nested()
+    ):
+        cells = table.text(column.name).drop_nulls().str.replace(",", ".").cast(pl.Float64, strict=False)
+        if len(cells) and cells.is_between(data.feedback.low, data.feedback.high).fill_null(False).all():
+            raise table.error(
+                f"{table.label(column.name)} may be the rating. Name it with --rating-col, or give none there."
+            )
+
+
+def _fault(event: Event, data: Dataset) -> str:
+    try:
+        event_value(event, data)
+    except MatineeError as error:
+        return str(error).rstrip(".")
+    return ""
 
 
 def event_value(event: Event, data: Dataset) -> float | None:
@@ -104,7 +144,7 @@ def read_rows(
         **(data.catalogue if role == "item" else data.people).schema,
     }
     table, logged = (
-        _open(source, options),
+        open_rows(source, options),
         next((name for name, its in data.origin.columns.items() if its == role), role),
     )
     rows = attributes.read_attributes(table, role, role if role in table.frame.columns else logged, known)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from matinee.data.reading import names, roles
+from matinee.data.reading.additions import open_rows
 from matinee.data.reading.cells import optional_numbers, read_ids, read_numbers
 from matinee.data.reading.formats import Source, open_table
 from matinee.data.reading.options import Options
@@ -22,7 +23,7 @@ _SITES = {"letterboxduri": 5.0, "yourrating": 10.0}
 
 def read_visits(source: Source, options: Options) -> tuple[pl.Series, Doubles]:
     """Who asks, and when. NaN is a visit without a time."""
-    table = open_table(source, options)
+    table = open_rows(source, options)
     user = roles.require(table, "user", 0)
     users = read_ids(table, user).series()
     moments = _moments(table, (user,))

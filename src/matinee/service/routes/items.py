@@ -8,8 +8,6 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 
-from matinee.data.reading import additions
-from matinee.data.reading.options import Options
 from matinee.recommender.shelf import Shelf
 from matinee.service import cards, schemas
 from matinee.service.routes import as_json, engine_of
@@ -75,8 +73,7 @@ async def show(request: Request, item: PathId) -> Response:
 async def put(request: Request, item: PathId, attributes: Annotated[schemas.Attributes, Body()]) -> None:
     """Add an item or replace its attributes, named as in the catalogue. A withdrawn one comes back."""
     engine = engine_of(request)
-    data = engine.current().recommender.live.now().shelf.data
-    await asyncio.to_thread(additions.read_rows, {**attributes, "item": item}, "item", data, Options())
+    await asyncio.to_thread(engine.current().recommender.read_items, {**attributes, "item": item}, replace=True)
     await engine.commit([Change.of("item", attributes, item=item)])
 
 
@@ -86,3 +83,11 @@ async def withdraw(request: Request, item: PathId) -> None:
     engine = engine_of(request)
     _number(engine.current().recommender.live.now().shelf, item)
     await engine.commit([Change.of("withdraw", item=item)])
+
+
+@router.post("/{item:path}/restore", status_code=204)
+async def restore(request: Request, item: PathId) -> None:
+    """Undo a withdrawal."""
+    engine = engine_of(request)
+    _number(engine.current().recommender.live.now().shelf, item)
+    await engine.commit([Change.of("restore", item=item)])

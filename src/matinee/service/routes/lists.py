@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from starlette.routing import Match, Route
 from starlette.types import Scope
 
 from matinee.data.reading.additions import Event, event_value
+from matinee.data.reading.table import shown
+from matinee.errors import MatineeError
+from matinee.pipeline.rules import Rules
 from matinee.recommender import home
 from matinee.recommender.asking import History
 from matinee.recommender.recommender import Recommender
@@ -24,6 +28,7 @@ from matinee.workers import Workers
 
 router = APIRouter(prefix="/v1", tags=["lists"])
 
+_BY_POST = "Send that rule to POST /v1/recommendations."
 _PLAIN_PATH, _PLAIN_QUERY = re.compile(r"/v1/users/[!-~]{1,256}/recommendations"), re.compile(rb"(n=[1-9]\d{0,2})?")
 
 
@@ -38,7 +43,25 @@ def _keywords(model: Recommender, given: schemas.Body, user: str | None) -> dict
         keywords["history"] = History(
             items.astype(np.int32), np.nan_to_num(strengths, nan=model.data.feedback.look), times
         )
-    return keywords | {"at": moment_for(model, user)}
+    if isinstance(given, RuleParameters):
+        for key in keywords.keys() & {"allow", "exclude"}:
+            keywords[key] = [item for text in keywords[key] for item in _split(model, text)]
+    return {"at": moment_for(model, user)} | keywords
+
+
+def _split(model: Recommender, text: str) -> list[str]:
+    """In a URL, ids may have commas between them. A title or an id that has one stays whole."""
+    known, parts = model.live.now().shelf.data.items, [part.strip() for part in text.split(",")]
+    ids = any(part in known for part in parts) and all(part in known or " " not in part for part in parts)
+    return parts if ids and text not in known else [text]
+
+
+def _check_names(request: Request) -> None:
+    """Proxies and browsers add parameters of their own, so only one that looks like a rule is refused."""
+    for name in request.query_params.keys() - PageParameters.model_fields.keys():
+        if meant := get_close_matches(name[:50].lower(), Rules.model_fields, 1, 0.8):
+            remedy = f"Did you mean {meant[0]}?" if meant[0] in RuleParameters.model_fields else _BY_POST
+            raise MatineeError(f"There is no parameter {shown(name)}. {remedy}")
 
 
 def _page(replica: Replica, user: str | None, given: PageParameters | schemas.PageRequest) -> Response:
@@ -49,13 +72,14 @@ def _page(replica: Replica, user: str | None, given: PageParameters | schemas.Pa
     shape = within(request.shape(rules), ~items.mask(earlier) if earlier else None)
     with Workers(1):
         picks = present.lister.lists(request.query, min(given.n, len(items)), shape)
-        shown = cards.cards(present, request.query, picks)[0]
-    return as_json(Page.of(shown, given.n, earlier, replica.release.version, not model.live.knows(user)).json())
+        listed = cards.cards(present, request.query, picks)[0]
+    return as_json(Page.of(listed, given.n, earlier, replica.release.version, not model.live.knows(user)).json())
 
 
 @router.get("/users/{user:path}/recommendations", response_model=schemas.Listing)
 async def recommend(request: Request, user: PathId, given: Annotated[PageParameters, Query()]) -> Response:
     """A user's list, with every acknowledged event in it. `Cache-Control: no-cache` has it ranked afresh."""
+    _check_names(request)
     return _page(engine_of(request).current(), user, given)
 
 
@@ -90,19 +114,20 @@ async def recommend_for(request: Request, given: schemas.PageRequest) -> Respons
 @router.get("/users/{user:path}/home", response_model=schemas.Home)
 async def home_page(request: Request, user: PathId, given: Annotated[RuleParameters, Query()]) -> Response:
     """Rows of up to `n`: top picks, because you liked, trending, new and something different, without repeats."""
+    _check_names(request)
     replica = engine_of(request).current()
     model, version, rows = replica.recommender, replica.release.version, []
     trending = model.live.trending()[1]
     asked, rules = model.request(user, _keywords(model, given, user))
     with Workers(1):
         for kind, title, picks, reasons in home.rows(asked, trending, min(given.n, len(model.items)), rules):
-            shown = cards.cards(asked.present, asked.query, picks, reasons)[0]
+            listed = cards.cards(asked.present, asked.query, picks, reasons)[0]
             rows.append(
                 {
                     "kind": kind,
                     "title": title,
-                    "items": shown,
-                    "request_id": cards.request_id(version, cards.trace(shown)),
+                    "items": listed,
+                    "request_id": cards.request_id(version, cards.trace(listed)),
                 }
             )
     return as_json({"rows": rows, "newcomer": not model.live.knows(user), "model_version": version})

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
-import time
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -64,15 +62,12 @@ async def import_events(request: Request) -> Response:
 
 @router.post("/import/items", response_model=schemas.Accepted, openapi_extra=_FILE)
 async def import_items(request: Request) -> Response:
-    """Add or replace many items."""
+    """Add or change many items. They keep the columns that the file lacks, and withdrawn ones stay so."""
     engine, table = engine_of(request), await _table(request)
-    rows = await asyncio.to_thread(
-        additions.read_rows, table, "item", engine.current().recommender.live.now().shelf.data, Options()
-    )
-    now, ids = time.time(), _checked(_IDS, rows["id"].to_list())
-    bodies = (json.dumps({key: value for key, value in row.items() if key != "id"}) for row in rows.to_dicts())
-    await engine.commit([Change("item", now, item=item, body=body) for item, body in zip(ids, bodies, strict=True)])
-    return as_json({"accepted": len(ids)})
+    rows = await asyncio.to_thread(engine.current().recommender.read_items, table)
+    _checked(_IDS, rows["id"].to_list())
+    await engine.commit(Change.of_rows("listed", rows))
+    return as_json({"accepted": rows.height})
 
 
 @router.post("/import/history", openapi_extra=_FILE)
