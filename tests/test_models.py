@@ -114,6 +114,13 @@ def test_pruned_search_over_vectors_is_exact(repeats, sieved, monkeypatch):
     np.testing.assert_allclose(picks.scores[1:], np.take_along_axis(table, picks.items, 1)[1:], atol=1e-5)
 
 
+def test_a_focused_neighbour_votes_for_what_lies_near_the_shared_items():
+    data = worlds.log("user,item a,1 a,2 a,3 a,4 a,5 b,6 b,2 b,5")
+    found = worlds.scores(matinee.train(data, UserKNN(focus=0.5, shrinkage=0)), likes="2")
+    expected = {"1": 0.5, "3": 0.5, "4": 0.25, "5": np.cbrt(0.125**3 + 0.5**3), "6": 0.5}
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
 def test_transitions():
     data = worlds.log("user,item a,1 a,2 a,3 b,1 b,2")
     found = worlds.scores(matinee.train(data, Transitions(popularity_damping=0.4)), likes="1")

@@ -8,6 +8,7 @@ import matinee
 from matinee.pipeline.context import NAMES
 from matinee.pipeline.efforts import EFFORTS, Effort
 from matinee.pipeline.ranker import Ranker
+from matinee.pipeline.sources import line_up
 from matinee.validation.trials import Splitter
 from tests import worlds
 
@@ -98,3 +99,12 @@ def test_the_best_effort_averages_trees_and_networks(data, monkeypatch):
     assert (
         np.mean([worlds.genre_of(item) == worlds.taste_of(user) for user, item in picks["user", "item"].rows()]) > 0.97
     )
+
+
+@pytest.mark.parametrize("feedback", ["ratings", "amounts"])
+def test_the_fullest_line_up_has_a_bit_for_each_source(feedback):
+    log = worlds.clubs(1500)
+    data = matinee.read(log, items=worlds.films(), users=worlds.members(1500), feedback=feedback)
+    names = [name for plan in line_up(data, "best", "wide-deep", True, 0) for name in plan.names]
+    assert {"sequence", "user-knn in order", "favourites recent"} <= set(names)
+    assert len(set(names)) == len(names) <= 32

@@ -86,7 +86,16 @@ def test_only_the_strongest_sums_are_kept(data):
 
 
 SHORTLISTED = [
-    *(Popular(), Trending(), ItemKNN(), UserKNN(), EASE(dense_items=30), Transitions(), Demographic()),
+    *(
+        Popular(),
+        Trending(),
+        ItemKNN(),
+        UserKNN(),
+        UserKNN(focus=0.1),
+        EASE(dense_items=30),
+        Transitions(),
+        Demographic(),
+    ),
     *(Content(), Content(mode="items"), Favourites(repeats=True)),
 ]
 

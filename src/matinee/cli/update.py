@@ -51,6 +51,7 @@ def update(
     # A service lays its store over the folder, so there a change must come after those in the store.
     if url := served.store_of(folder):
         served.publish(url, changes)
+        lines.append("These went to the service's store.")
     else:
         model.save(folder)
     terminal.say("\n".join(lines))

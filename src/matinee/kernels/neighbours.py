@@ -9,10 +9,11 @@ import numpy as np
 from matinee.kernels import bits
 from matinee.kernels.sparse import Sparse
 from matinee.kernels.topk import select
-from matinee.kernels.types import Floats, Indices, helper, kernel, unsigned
+from matinee.kernels.types import Floats, Indices, Offsets, helper, kernel, unsigned
 
 # Adding a row of bits beats scattering its entries once they fill this share of it.
 _FULL_SHARE = 1 / 80
+_FAINT = np.float32(1e-7)
 
 
 class Columns(NamedTuple):
@@ -111,3 +112,32 @@ def nearest(rows: Sparse, sizes: Floats, skip: Indices, columns: Columns, measur
             for slot in range(found):
                 items[slot] = touched[items[slot]]
         out.indptr[row + 1] = first + found
+
+
+@kernel
+def focus_votes(own: Sparse, starts: Offsets, votes: Sparse, decay: float) -> None:
+    """Multiply each vote by the cube of its nearness to the items that its neighbour shares with the query.
+
+    Query q's neighbours are the rows starts[q]:starts[q + 1] of `votes`, each in time order. A shared item adds its
+    weight in `own` to the nearness of every vote, times `decay` for each step between them.
+    """
+    indptr, items, values, width = votes
+    weights, before, step = np.zeros(width, np.float32), np.empty(len(items), np.float32), np.float32(decay)
+    for query in range(len(starts) - 1):
+        entries = range(own.indptr[query], own.indptr[query + 1])
+        for entry in entries:
+            weights[own.indices[entry]] = max(own.values[entry], 0)
+        for row in range(starts[query], starts[query + 1]):
+            # The small addend keeps the sums and their cubes from turning subnormal, and slow.
+            nearness = np.float32(0)
+            for cell in range(indptr[row], indptr[row + 1]):
+                nearness = before[unsigned(cell)] = nearness * step + (
+                    weights[unsigned(items[unsigned(cell)])] + _FAINT
+                )
+            nearness = np.float32(0)
+            for cell in range(indptr[row + 1] - 1, indptr[row] - 1, -1):
+                total = before[unsigned(cell)] + nearness * step
+                nearness = nearness * step + (weights[unsigned(items[unsigned(cell)])] + _FAINT)
+                values[unsigned(cell)] *= total * total * total
+        for entry in entries:
+            weights[own.indices[entry]] = 0

@@ -12,7 +12,7 @@ from matinee.data.events import Events
 from matinee.data.queries import Pairs, Queries
 from matinee.errors import MatineeError
 from matinee.kernels import products
-from matinee.kernels.neighbours import Columns, Measure
+from matinee.kernels.neighbours import Columns, Measure, focus_votes
 from matinee.kernels.sparse import Sparse
 from matinee.kernels.types import Floats, Indices
 from matinee.models import similarity
@@ -101,12 +101,18 @@ class ItemKNN(Neighbourhood, LinkedItems):
 
 
 class UserKNN(Neighbourhood, Shortlisted):
-    """What the users with the most similar histories liked. They are found when the request comes."""
+    """What the users with the most similar histories liked. They are found when the request comes.
+
+    With `focus`, it is what they had around the time of the shared items, after STAN (Garg et al., 2019).
+    """
 
     name: ClassVar[str] = "user-knn"
     appeal: ClassVar[str] = "Liked by people with your taste"
 
     max_users: int = Field(50_000, ge=1, description="Neighbours come from a random sample of this many users.")
+    focus: float = Field(
+        0.0, ge=0, le=1, description="A neighbour's event fades by this share a step from those on shared items."
+    )
 
     _place: Indices
     _item_weights: Floats
@@ -147,11 +153,22 @@ class UserKNN(Neighbourhood, Shortlisted):
         near = similarity.nearest(own, sizes, skip, self._columns, self._measure, self.neighbours)
         return own, near.normalised()
 
+    def _votes(self, queries: Queries) -> tuple[Sparse, Sparse]:
+        """Two matrices whose product is the sum of the votes."""
+        own, near = self._neighbours(queries)
+        if not self.focus:
+            return near, self._likes
+        votes, links = self._likes.take(near.indices), np.arange(len(near.indices), dtype=np.int32)
+        focus_votes(own.normalised(), near.indptr, votes, 1 - self.focus)
+        return Sparse(near.indptr, links, np.ones(len(links), np.float32), len(links)), votes
+
     def _score(self, queries: Queries) -> Floats:
-        return zero_as_nan(times(self._neighbours(queries)[1], self._likes))
+        scores = zero_as_nan(times(*self._votes(queries)))
+        return np.cbrt(scores) if self.focus else scores
 
     def _shortlist(self, queries: Queries) -> Sparse:
-        return opinions(product(self._neighbours(queries)[1], self._likes))
+        scores = opinions(product(*self._votes(queries)))
+        return scores.with_values(np.cbrt(scores.values)) if self.focus else scores
 
     def contributions(self, queries: Queries, picks: Indices) -> Floats:
         own, near = self._neighbours(queries)

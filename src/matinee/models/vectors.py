@@ -21,8 +21,9 @@ from matinee.models.picks import Picks
 from matinee.models.shortlists import is_wide
 from matinee.workers import Workers
 
-_TILE_CELLS, _SIEVED_ITEMS = 1 << 17, 4096
-_MANY = 16
+_TILE_CELLS = 1 << 17
+# The sieve pays for its copy of the items only in bulk work, with at least this many queries to a batch.
+_SIEVED_QUERIES, _SIEVED_ITEMS = 64, 4096
 _LARGE, _PROBED_USERS, _MOST_SPARE = 200_000, 300, 100
 
 
@@ -96,14 +97,14 @@ class VectorModel(Model):
     def _exact(self, queries: Queries, n: int, allowed: Mask | None) -> Picks:
         """From the longest item vectors down, so a query is done once no shorter one could win."""
         # For a few queries, gathering the vectors in order would cost more than it saves.
-        if (len(queries) < _MANY and not self._prunes) or len(queries) * len(self._items) <= _TILE_CELLS:
+        if (len(queries) < 16 and not self._prunes) or len(queries) * len(self._items) <= _TILE_CELLS:
             return super().retrieve(queries, n, allowed)
         vectors, history = self._embed(queries), queries.history
         reach = np.sqrt(np.vecdot(vectors, vectors)) * np.float32(1.001)
         hidden = np.full_like(history.items, -1) if self.repeating(queries) else self._ranks[history.items]
         places, scores, _ = Picks.blank(len(queries), n)
         rows, first = np.arange(len(queries)), 0
-        rounded = self._rounded(vectors) if len(queries) >= _MANY and sieve.available() else None
+        rounded = self._rounded(vectors) if len(queries) >= _SIEVED_QUERIES and sieve.available() else None
         while len(rows) and first < len(self._order):
             lists = (rows, first, history.indptr, hidden, places, scores)
             if rounded and first:

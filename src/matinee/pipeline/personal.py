@@ -55,7 +55,6 @@ class Favourites(HistoryModel, Shortlisted):
     """The user's own items, by how much and how lately they had them."""
 
     name: ClassVar[str] = "favourites"
-    appeal: ClassVar[str] = "One of your favourites"
 
     amounts: Amounts = 1.0
 

@@ -193,6 +193,12 @@ def _for_the_best(data: Dataset) -> list[Plan]:
             _view(15, 0.1, "smooth", when=enough, smooth=1, popularity=0.4),
             _view(15, 0, "recent", when=enough and timed, recency=0.85),
         ),
+        _plan(
+            "user-knn in order",
+            UserKNN(max_users=20_000, focus=0.02, disliked=0.6, popularity_damping=0.5),
+            _view(20, 0.1, when=enough and timed, recency=0.85),
+            _view(10, 0, "latest", when=enough and timed, recency=0.7, focus=0.15),
+        ),
         _plan("sequence", Sequence(epochs=2 * _passes(data) + 4), _view(40, 0.3, when=enough and timed)),
         _plan("node2vec", Node2Vec(), _view(10, 0.05, when=enough and find_spec("gensim") is not None)),
     ]

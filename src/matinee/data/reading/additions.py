@@ -81,27 +81,23 @@ def read_events(source: Source, data: Dataset, options: Options) -> list[Event]:
 
 def _as_trained(table: Table, data: Dataset) -> Options:
     """A column keeps the role that one of its name had in the training log, unless the user says otherwise."""
-    options = table.options
-    roles_of = {name: "amount" if role == "value" else role for name, role in data.origin.columns.items()}
-    known = {f"{role}_col": name for name, role in roles_of.items() if table.headed and name in table.frame.columns}
-    if options.rating_col or options.amount_col:
-        known = {key: name for key, name in known.items() if key not in ("rating_col", "amount_col")}
-    free = {key for key, value in options if value is None}
-    return options.using(
-        **{key: name for key, name in known.items() if key in free and name not in options.named_columns}
-    )
+    options, known = table.options, {}
+    taken = {key for key, value in options if value is not None}
+    taken |= {"rating_col", "amount_col"} if options.rating_col or options.amount_col else set()
+    for name, role in data.origin.columns.items() if table.headed else ():
+        key = "amount_col" if role == "value" else f"{role}_col"
+        if key in Options.model_fields.keys() - taken and name in table.frame and name not in options.named_columns:
+            known[key] = name
+    return options.using(**known)
 
 
 def _check_unused(table: Table, data: Dataset, used: tuple[str | None, ...]) -> None:
     """Stars under an unknown name would be lost, and each of those events would count as a like."""
-    for column in (
-        column for column in table.frame if column.name not in (*used, "id") and not column.dtype.is_nested()
-    ):
-        cells = table.text(column.name).drop_nulls().str.replace(",", ".").cast(pl.Float64, strict=False)
+    unused = [name for name, kind in table.frame.schema.items() if name not in (*used, "id") and not kind.is_nested()]
+    for name in unused:
+        cells = table.text(name).drop_nulls().str.replace(",", ".").cast(pl.Float64, strict=False)
         if len(cells) and cells.is_between(data.feedback.low, data.feedback.high).fill_null(False).all():
-            raise table.error(
-                f"{table.label(column.name)} may be the rating. Name it with --rating-col, or give none there."
-            )
+            raise table.error(f"{table.label(name)} may be the rating. Give --rating-col that name, or 'none'.")
 
 
 def _fault(event: Event, data: Dataset) -> str:
