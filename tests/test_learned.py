@@ -1,5 +1,7 @@
 """Networks, text and graph models, the index, and the choice of sources."""
 
+import logging
+
 import numpy as np
 import polars as pl
 import pytest
@@ -148,3 +150,12 @@ def test_useless_sources_are_dropped_but_content_stays():
     assert "two-tower" in kept
     assert "two-tower" not in quick.validation.sources
     assert share_to_taste(model) > 0.95
+
+
+def test_jax_says_in_one_line_that_a_gpu_fails_and_nothing_of_an_unused_one(caplog):
+    logger = logging.getLogger("jax._src.xla_bridge")
+    logger.warning("An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed.")
+    logger.error("Jax plugin configuration error: %s", "cuda", exc_info=RuntimeError("no driver"))
+    assert [(record.getMessage(), record.exc_info) for record in caplog.records] == [
+        ("The GPU cannot be used: no driver", None)
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -16,6 +17,16 @@ Loss = Callable[[Any, Any, Arrays, Arrays], Any]
 """Of some hashable settings, the array namespace, the weights (learned and fixed) and a batch."""
 
 _WARM_UP_STEPS = 20
+
+
+def _in_one_line(record: logging.LogRecord) -> bool:
+    """JAX prints a traceback for a GPU that it cannot use, and a warning for one that nobody asked it to."""
+    if record.exc_info:
+        record.msg, record.args, record.exc_info = "The GPU cannot be used: %s", (record.exc_info[1],), None
+    return "may be present" not in str(record.msg)
+
+
+logging.getLogger("jax._src.xla_bridge").addFilter(_in_one_line)
 
 
 class Course(NamedTuple):
