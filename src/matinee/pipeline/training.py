@@ -89,6 +89,7 @@ class Teacher:
             lessons = Visits.join(
                 [lessons, check.only(_thinned(check.pool, check.wanted, effort.misses(check.pool.height), self.rng))]
             )
+            del check
             return Ranker.mean([ranker, *self._others(lessons, prior, effort)]), validation
         return safe, validation
 
@@ -100,6 +101,7 @@ class Teacher:
         for fold in self.workers.track("Averaging rankers", range(len(corrections))):
             examples, held_out = lessons.examples(folds != fold), lessons.examples(folds == fold)
             yield self._learn(examples, held_out, prior, corrections[fold], self.seed + fold)
+            del examples, held_out
 
     def _learn(self, examples: Examples, held_out: Examples, prior: Floats, correct: Correction, seed: int) -> Ranker:
         if not len(examples.hits):
