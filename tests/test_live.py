@@ -272,7 +272,7 @@ def test_a_partial_row_keeps_the_other_columns_and_the_withdrawal(model):
 def test_added_events_are_read_as_the_log_was_and_no_rating_is_lost():
     log = worlds.clubs().rename({"rating": "verdict"})
     model = matinee.train(matinee.read(log, rating_col="verdict"), "popular")
-    model.add_events([{"user": "ann", "item": 1, "verdict": 1}])
+    model.add_events([{"user": "ann", "item": 1, "VERDICT": 1}])
     with pytest.raises(matinee.MatineeError, match="'ratng' may be the rating"):
         model.add_events([{"user": "ann", "item": 2, "ratng": 1}])
     rows = [{"user": "ann", "item": 3, "rating": 2}, {"user": "ann", "item": 4, "rating": 9}]

@@ -86,8 +86,9 @@ def _as_trained(table: Table, data: Dataset) -> Options:
     taken |= {"rating_col", "amount_col"} if options.rating_col or options.amount_col else set()
     for name, role in data.origin.columns.items() if table.headed else ():
         key = "amount_col" if role == "value" else f"{role}_col"
-        if key in Options.model_fields.keys() - taken and name in table.frame and name not in options.named_columns:
-            known[key] = name
+        column = None if name.isdecimal() else table.column(name)
+        if key in Options.model_fields.keys() - taken and column and column not in options.named_columns:
+            known[key] = column
     return options.using(**known)
 
 
