@@ -83,7 +83,7 @@ def _rounded(vectors: Floats, order: Indices, run: int) -> tuple[NDArray[np.int8
     return codes, steps, errors, lengths
 
 
-def _add_products(_: Any, totals: Any, word: Any, words: Any) -> Any:
+def _add_bytes(_: Any, totals: Any, word: Any, words: Any) -> Any:
     """In each lane of `totals`, add the dot product of the four bytes in `word` with that lane's in `words`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -111,7 +111,7 @@ def _reaching(_: Any, totals: Any, bar: Any) -> Any:
     return types.uint64(totals, types.int32), build
 
 
-add_products: Any = intrinsic(_add_products)
+add_bytes: Any = intrinsic(_add_bytes)
 reaching: Any = intrinsic(_reaching)
 
 
@@ -165,8 +165,8 @@ def offer_sieved(
             a = b = c = d = load(theirs.words, panel * (depth + 1), PANEL)
             for word in range(depth):
                 line = load(theirs.words, panel * (depth + 1) + 1 + word, PANEL)
-                a, b = add_products(a, words[p, word], line), add_products(b, words[q, word], line)
-                c, d = add_products(c, words[r, word], line), add_products(d, words[s, word], line)
+                a, b = add_bytes(a, words[p, word], line), add_bytes(b, words[q, word], line)
+                c, d = add_bytes(c, words[r, word], line), add_bytes(d, words[s, word], line)
             passed[at], passed[at + 1] = reaching(a, bars[at]), reaching(b, bars[at + 1])
             passed[at + 2], passed[at + 3] = reaching(c, bars[at + 2]), reaching(d, bars[at + 3])
         for at in range(len(rows)):

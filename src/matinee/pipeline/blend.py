@@ -135,7 +135,7 @@ class Ratings(PairModel, Composite):
             return Task(own, self._linear(own), loss)
 
         if self.weights == "boosted" and aside.any():
-            self._forest = grow(task(~aside), task(aside), 400, self.seed, workers)
+            self._forest = grow("Training the blend", task(~aside), task(aside), 400, self.seed, workers)
 
     def _predict(self, queries: Queries, pairs: Pairs, workers: Workers) -> Floats:
         features = self._features(queries, pairs, workers)

@@ -39,7 +39,9 @@ class Task(NamedTuple):
     loss: Callable[[Floats], tuple[float, Floats, Floats]]
 
 
-def grow(task: Task, held_out: Task, rounds: int, seed: int, workers: Workers, leaves: int = LEAVES) -> Forest:
+def grow(
+    label: str, task: Task, held_out: Task, rounds: int, seed: int, workers: Workers, leaves: int = LEAVES
+) -> Forest:
     """Add a tree each round, for as long as the loss on `held_out` falls."""
     # By default OpenMP's threads spin for milliseconds at each barrier: a hundredfold slowdown on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
@@ -53,7 +55,7 @@ def grow(task: Task, held_out: Task, rounds: int, seed: int, workers: Workers, l
         return forest_of([])
     booster, scores = lightgbm.Booster(settings, rows), held_out.scores.copy()
     losses, grown = [held_out.loss(scores)[0]], []
-    for tree in workers.track("Training the ranker", range(rounds)):
+    for tree in workers.track(label, range(rounds)):
         stuck = booster.update(fobj=lambda current, _: task.loss(current.astype(np.float32))[1:])
         if stuck or tree - np.argmin(losses) >= _PATIENCE:
             break

@@ -90,7 +90,7 @@ def boost(
 ) -> Ranker:
     """Add trees to `base` for as long as the loss on `held_out` falls."""
     task, check = (Task(each.features, base.score(each.features), each.loss) for each in (examples, held_out))
-    return base._replace(forest=grow(task, check, rounds, seed, workers, leaves))
+    return base._replace(forest=grow("Training the ranker", task, check, rounds, seed, workers, leaves))
 
 
 def deepen(base: Ranker, examples: Examples, held_out: Examples, seed: int, workers: Workers) -> Ranker:

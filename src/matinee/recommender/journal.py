@@ -78,6 +78,11 @@ def people_of(live: Live) -> pl.DataFrame:
     return pl.concat([trained, live.attributes], how="diagonal_relaxed").unique("id", keep="last")
 
 
+def completed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """The rows, with the columns that they lack taken from the `known` ones of the same `id`."""
+    lacking = known.select("id", pl.exclude(rows.columns))
+    return rows.join(lacking, on="id", how="left", maintain_order="left")
+
+
 def _rows_for(ids: Ids, table: pl.DataFrame) -> pl.DataFrame:
-    rows = ids.names.to_frame("id").join(table, on="id", how="left", maintain_order="left")
-    return rows.drop("id")
+    return completed(ids.names.to_frame("id"), table).drop("id")

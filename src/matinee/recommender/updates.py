@@ -39,13 +39,13 @@ class Updatable:
         """What `add_items` would return, without a change."""
         data = self.live.now().shelf.data
         rows = additions.read_rows(items, "item", data, Options(**options))
-        return rows if replace else _completed(rows, data.catalogue.with_columns(id=data.items.names))
+        return rows if replace else journal.completed(rows, data.catalogue.with_columns(id=data.items.names))
 
     def add_users(self, users: Source, *, replace: bool = False, **options: Any) -> pl.DataFrame:
         """As `add_items`, for the user table."""
         live = self.live
         rows = additions.read_rows(users, "user", live.trained.data, Options(**options), live.attributes)
-        rows = rows if replace else _completed(rows, journal.people_of(live))
+        rows = rows if replace else journal.completed(rows, journal.people_of(live))
         live.describe_users(rows)
         return rows
 
@@ -73,8 +73,3 @@ class Updatable:
         shelf = self.live.now().shelf
         found = (shelf.titles.find(text, guess=False) for text in id_texts(items))
         return {shelf.data.items[item]: shelf.titles.names[item] for item in found}
-
-
-def _completed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    lacking = known.select("id", pl.exclude(rows.columns))
-    return rows.join(lacking, on="id", how="left", maintain_order="left")
